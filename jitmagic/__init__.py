@@ -1,0 +1,43 @@
+"""C++ and Cython cells for IPython. Start with `%load_ext jitmagic`."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING
+
+from .errors import CompileError, CrashError, JitError, ProgramError, ToolchainError
+
+if sys.platform == "win32":
+    raise ToolchainError(
+        "jitmagic does not run on Windows itself. Run Jupyter inside WSL, where it works as on "
+        "Linux: https://learn.microsoft.com/windows/wsl/install"
+    )
+
+from .cells.api import cfunc, compile_cpp, compile_cython
+
+if TYPE_CHECKING:
+    from IPython.core.interactiveshell import InteractiveShell
+
+__version__ = "0.1.0"
+__all__ = [
+    "CompileError",
+    "CrashError",
+    "JitError",
+    "ProgramError",
+    "ToolchainError",
+    "cfunc",
+    "compile_cpp",
+    "compile_cython",
+]
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    from .notebook import extension
+
+    extension.load(shell)
+
+
+def unload_ipython_extension(shell: InteractiveShell) -> None:
+    from .notebook import extension
+
+    extension.unload(shell)

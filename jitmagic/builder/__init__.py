@@ -1,0 +1,1 @@
+"""Builds and caches anything that is compiled. It knows no front end."""

@@ -1,0 +1,41 @@
+"""What to install on this system."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import platform
+import sys
+
+_PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
+_MANAGERS = ("sudo apt install", "sudo dnf install", "sudo pacman -S", "brew install", "conda install")
+_PACKAGES = {
+    "compiler": ("g++", "gcc-c++", "gcc", "gcc", "cxx-compiler"),
+    "clang": ("clang", "clang", "clang", "llvm", "clangxx"),
+    "python": (f"{_PYTHON}-dev", "python3-devel", "python", "python", "python"),
+    "openmp": ("libomp-dev", "libomp-devel", "openmp", "libomp", "llvm-openmp"),
+    "sanitizer": ("libclang-rt-dev", "libasan libubsan", "compiler-rt", "llvm", "compiler-rt"),
+    "eigen": ("libeigen3-dev", "eigen3-devel", "eigen", "eigen", "eigen"),
+    "cmake": ("cmake",) * 5,
+    "pkg-config": ("pkg-config", "pkgconf", "pkgconf", "pkgconf", "pkg-config"),
+    "cuda": ("nvidia-cuda-toolkit", "cuda-toolkit", "cuda", "cuda", "cuda-nvcc"),
+}
+
+
+def install(what: str) -> str:
+    if sys.platform == "darwin" and what in ("compiler", "clang"):
+        return "Install it with: xcode-select --install"
+    system = _system()
+    return f"Install it with: {_MANAGERS[system]} {_PACKAGES[what][system]}"
+
+
+def _system() -> int:
+    if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
+        return 4
+    if sys.platform == "darwin":
+        return 3
+    names = ""
+    with contextlib.suppress(OSError):
+        release = platform.freedesktop_os_release()
+        names = f"{release.get('ID')} {release.get('ID_LIKE')}"
+    return 1 if "fedora" in names or "rhel" in names else 2 if "arch" in names else 0

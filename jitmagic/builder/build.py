@@ -1,0 +1,220 @@
+"""One request to the builder: find each task in the cache, or make it and publish it."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+from ..errors import CacheError, JitError
+from . import process, upkeep
+from .cache import Cache, Entry, lease, read_entry, release
+from .diagnostics import Diagnostic
+from .events import Reporter
+from .inputs import digest_text
+from .monitor import Monitor
+from .versions import python_key
+from .workspace import Workspace
+
+_WAIT_LIMIT_S = 120  # then build it ourselves: the lock's holder may be stopped
+_VARIANTS_KEPT = 8
+_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class Task:
+    """Something to build. With the files that `make` reads, subject and key decide the result."""
+
+    label: str
+    subject: str
+    key: Mapping[str, str]
+    make: Callable[[Workspace], None]
+    forced: bool = False
+
+    @cached_property
+    def labelled_key(self) -> dict[str, str]:
+        key = python_key() | dict(self.key)
+        return {name: text if len(text) < 200 else digest_text(text) for name, text in key.items()}
+
+    @cached_property
+    def address(self) -> tuple[str, str]:
+        parts = [part for item in sorted(self.labelled_key.items()) for part in item]
+        return digest_text(self.label, self.subject), digest_text(*parts)
+
+
+@dataclass
+class Build:
+    folder: str
+    reporter: Reporter
+    cache: Cache = field(default_factory=Cache)
+
+    def __post_init__(self) -> None:
+        self.monitor = Monitor(self.reporter)
+        self.made: list[Task] = []
+        self.later: list[Task] = []  # worth having, but not worth waiting for
+        self._leases: list[int] = []
+        self._used: list[Entry] = []
+        self._verified: set[Any] = set()
+        self._reasons: dict[tuple[str, str], str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        for descriptor in self._leases:
+            release(descriptor)
+        self.monitor.save_log(self.cache, error)
+        if self.made and self.cache.seems_full():
+            upkeep.prune(self.cache, self.cache.limit * 9 // 10)
+        if self.later and error is None:
+            from . import background
+
+            background.submit(self.later, self.cache)
+
+    @cached_property
+    def slots(self) -> threading.Semaphore:
+        return threading.Semaphore(process.job_count())
+
+    def get(self, task: Task) -> Entry:
+        entry = None if task.forced else self.find(task)
+        return entry or self.monitor.watch(lambda: self._make_with_retries(task))
+
+    def find(self, task: Task) -> Entry | None:
+        subject, key = task.address
+        paths = self.cache.candidates(subject)
+        reasons = []
+        for path in paths:
+            if os.path.basename(path).startswith(key):
+                found = self._open(path)
+                if isinstance(found, Entry):
+                    self.monitor.record(f"{task.label}: cached")
+                    for fields in found.meta.get("shown", ()):
+                        self.monitor.show(Diagnostic.from_json(fields))
+                    return found
+                reasons.append(found)
+        self._reasons[task.address] = reasons[0] if reasons else _difference(task, paths)
+        return None
+
+    def optional(self, task: Task) -> Entry | None:
+        """The entry if it is there. If not, it is built in the background, for next time."""
+        entry = self.find(task)
+        if entry is None:
+            self.later.append(task)
+        return entry
+
+    def _open(self, path: str) -> Entry | str:
+        descriptor = lease(path)
+        entry = read_entry(path)
+        if entry is None or descriptor is None:
+            reason: str | None = "its entry was damaged"
+        else:
+            reason = entry.inputs.change(self.folder, self._verified)
+            if reason is None and entry.is_intact():
+                self._leases.append(descriptor)
+                self._used.append(entry)
+                with contextlib.suppress(OSError):  # a read-only cache still serves
+                    os.utime(path)
+                return entry
+        if descriptor is not None:
+            release(descriptor)
+        if entry is None or reason is None:
+            self.cache.remove(path)
+        return reason or "its entry was damaged"
+
+    def _make_with_retries(self, task: Task) -> Entry:
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                with self._lock(task):
+                    return (None if task.forced else self.find(task)) or self._make(task)
+            except (JitError, OSError) as error:
+                if _is_out_of_space(error):
+                    raise CacheError(
+                        f"the disk that holds {self.cache.location} is full. Free some space, "
+                        "run jitmagic cache clear, or set JITMAGIC_CACHE_DIR."
+                    ) from None
+                # Leases do not stop rm -r, and some file systems ignore them.
+                lost = [entry for entry in self._used if not entry.is_intact()]
+                self._used = [entry for entry in self._used if entry not in lost]
+                if attempt == _ATTEMPTS or not (lost or isinstance(error, FileNotFoundError)):
+                    raise
+        raise AssertionError("unreachable")
+
+    def _make(self, task: Task) -> Entry:
+        subject, key = task.address
+        reason = "-f was given" if task.forced else self._reasons[task.address]
+        self.monitor.explain(f"{task.label}: building, because {reason}")
+        if not self.made:
+            upkeep.collect_leftovers(self.cache)
+        with self.cache.scratch() as path:
+            space = Workspace(self, path)
+            try:
+                task.make(space)
+            except JitError as error:
+                if not os.path.isdir(space.outputs):
+                    raise FileNotFoundError("the cache was deleted during the build") from error
+                if shutil.disk_usage(path).free < 2**16:
+                    raise OSError(errno.ENOSPC, "No space left on device") from error
+                raise
+            entry = Entry(space.outputs, task.label, task.labelled_key, space.inputs, {}, space.meta)
+            if (descriptor := lease(entry.path)) is not None:
+                self._leases.append(descriptor)
+            older = [p for p in self.cache.candidates(subject) if os.path.basename(p).startswith(key)]
+            self.cache.publish(entry, subject, key)
+        for path in older[0 if task.forced else _VARIANTS_KEPT :]:
+            self.cache.remove(path)
+        self.made.append(task)
+        self._used.append(entry)
+        return entry
+
+    @contextlib.contextmanager
+    def _lock(self, task: Task) -> Iterator[None]:
+        """Spares duplicate work. Nothing else rests on it, so a lock that fails is skipped."""
+        import filelock
+
+        subject, key = task.address
+        folder = self.cache.folder("entries", subject)
+        lock = filelock.UnixFileLock(os.path.join(folder, f"{key}.lock"))
+        deadline = time.monotonic() + _WAIT_LIMIT_S
+        with contextlib.ExitStack() as held:
+            if (descriptor := lease(folder)) is not None:
+                held.callback(release, descriptor)
+            with contextlib.ExitStack() as waiting:
+                waited = False
+                while time.monotonic() < deadline:
+                    try:
+                        held.enter_context(lock.acquire(timeout=0.1 if waited else 0, poll_interval=0.01))
+                        break
+                    except filelock.Timeout:
+                        if self.monitor.cancelled.is_set():
+                            raise process.Cancelled from None
+                        if not waited:
+                            stage = f"Waiting for another build of the same {task.label}"
+                            waiting.enter_context(self.monitor.step(stage))
+                        waited = True
+                    except (OSError, NotImplementedError):
+                        break
+            yield
+
+
+def _difference(task: Task, siblings: list[str]) -> str:
+    for entry in filter(None, map(read_entry, siblings)):
+        now, then = task.labelled_key, entry.key
+        changed = [name for name in sorted(now | then) if now.get(name) != then.get(name)]
+        return "; ".join(
+            f"{name} changed ({then.get(name, 'unset')} -> {now.get(name, 'unset')})"
+            for name in changed
+        )
+    return "it is new or edited, or was dropped from the cache"
+
+
+def _is_out_of_space(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return any(text in str(error) for text in ("No space left on device", "Disk quota exceeded"))

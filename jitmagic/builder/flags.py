@@ -1,0 +1,132 @@
+"""What options mean to a compiler. Each function returns an argument list."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from dataclasses import dataclass, replace
+
+from ..options import Options, split_words
+from .toolchain import Compiler, native_flags
+
+_LINKED_TOO = re.compile(r"-(fopenmp|fsanitize=|flto|pthread|stdlib=|fprofile-|-coverage|m32)")
+_HOMEBREW_OPENMP = ("/opt/homebrew/opt/libomp", "/usr/local/opt/libomp")
+
+
+@dataclass(frozen=True)
+class Flags:
+    """Flags, grouped by what they affect."""
+
+    code: tuple[str, ...] = ()  # a precompiled header serves only the same ones
+    defines: tuple[str, ...] = ()
+    include_dirs: tuple[str, ...] = ()  # the user's
+    system_dirs: tuple[str, ...] = ()  # libraries', which give no warnings
+    link: tuple[str, ...] = ()
+
+    def __add__(self, other: Flags) -> Flags:
+        return Flags(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    def without_link(self) -> Flags:
+        return replace(self, link=())
+
+    def compile_arguments(self) -> list[str]:
+        return [
+            *self.code,
+            *(f"-D{macro}" for macro in self.defines),
+            *(word for folder in self.include_dirs for word in ("-I", folder)),
+            *(word for folder in self.system_dirs for word in ("-isystem", folder)),
+        ]
+
+
+def from_words(words: list[str] | tuple[str, ...]) -> Flags:
+    """Sort a compiler's arguments into groups."""
+    groups: dict[str, list[str]] = {"-D": [], "-I": [], "-isystem": [], "": []}
+    remaining = iter(words)
+    for word in remaining:
+        prefix = next(prefix for prefix in groups if word.startswith(prefix))
+        groups[prefix].append(word[len(prefix) :] or next(remaining, ""))
+    code = groups[""]
+    return Flags(
+        tuple(code),
+        tuple(groups["-D"]),
+        tuple(groups["-I"]),
+        tuple(groups["-isystem"]),
+        tuple(filter(_LINKED_TOO.match, code)),
+    )
+
+
+def for_options(compiler: Compiler, options: Options, defaults: list[str], folder: str) -> Flags:
+    """The environment's flags, then ours and the front end's `defaults`, then the user's."""
+    variable = "CFLAGS" if compiler.dialect == "c" else "CXXFLAGS"
+    inherited = from_words(split_words(os.environ.get(variable, ""), variable))
+    # assert is on by default, also where conda or a distribution exports -DNDEBUG.
+    inherited = replace(inherited, defines=tuple(d for d in inherited.defines if d != "NDEBUG"))
+    link = split_words(os.environ.get("LDFLAGS", ""), "LDFLAGS")
+    for directory in options.library_dir:
+        link += library_folder(os.path.join(folder, directory))
+    link += [*options.link_args, *(f"-l{name}" for name in options.lib)]
+    chosen = Flags(
+        code=(*_optimisation(compiler, options), *standard(compiler, options), *defaults),
+        defines=options.define,
+        include_dirs=options.include,
+        link=tuple(link),
+    )
+    return inherited + chosen + from_words(options.compile_args)
+
+
+def library_folder(path: str) -> list[str]:
+    path = os.path.normpath(path)
+    return [f"-L{path}", "-Xlinker", "-rpath", "-Xlinker", path]
+
+
+def standard(compiler: Compiler, options: Options) -> list[str]:
+    std = options.std or "c++20"
+    std = std if std[0] in "cg" else f"c++{std}"
+    if ("++" in std) == (compiler.dialect == "c++"):
+        return [f"-std={std}"]
+    return ["-std=c++20"] if compiler.dialect == "c++" else []
+
+
+def _optimisation(compiler: Compiler, options: Options) -> list[str]:
+    level = "1" if options.debug and options.optimize == "3" else options.optimize
+    flags = [f"-O{level}", "-fPIC", "-fno-math-errno"]
+    if compiler.family == "zig":  # its driver has other defaults than Clang's
+        flags += ["-UNDEBUG", "-fno-sanitize=undefined", "-g0"]
+    if not options.portable:
+        flags += native_flags()
+    elif compiler.family == "zig":
+        flags.append("-mcpu=baseline")
+    if options.fast_math:
+        # Not -ffast-math, which also assumes that there is no NaN or infinity.
+        flags += ["-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"]
+        flags += ["-fno-trapping-math", "-ffp-contract=fast"]
+    else:
+        flags.append("-ffp-contract=off")
+    if options.debug:
+        flags += ["-gdwarf-4", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"]
+    return flags
+
+
+def hidden_symbols(compiler: Compiler) -> list[str]:
+    """Without these, a static variable would live on into the next load of the same cell."""
+    return ["-fvisibility=hidden", *(["-fno-gnu-unique"] if compiler.family == "gcc" else [])]
+
+
+def openmp(compiler: Compiler, platform: str = sys.platform) -> Flags:
+    if platform != "darwin" or compiler.family == "gcc":
+        return Flags(code=("-fopenmp",), link=("-fopenmp",))
+    prefixes = [sys.prefix, *_HOMEBREW_OPENMP]  # Apple's Clang has no runtime of its own
+    prefix = next((p for p in prefixes if os.path.exists(f"{p}/include/omp.h")), prefixes[1])
+    return Flags(
+        code=("-Xpreprocessor", "-fopenmp"),
+        system_dirs=(f"{prefix}/include",),
+        link=(*library_folder(f"{prefix}/lib"), "-lomp"),
+    )
+
+
+def shared_library(platform: str = sys.platform) -> list[str]:
+    if platform == "darwin":
+        return ["-bundle", "-undefined", "dynamic_lookup"]
+    # A cell's `link` or `y1` must mean its own, and not the C library's.
+    return ["-shared", "-Wl,-Bsymbolic"]

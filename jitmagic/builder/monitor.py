@@ -1,0 +1,189 @@
+"""Runs a build's work on other threads, while the asking thread reports and can be interrupted."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import logging
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from .cache import Cache
+from .diagnostics import Diagnostic
+from .events import SLOW_AFTER_S, Progress, Reporter
+from .process import Cancelled
+
+T = TypeVar("T")
+
+MAX_LINES_SHOWN = 200
+_TICK_S = 0.1
+
+logger = logging.getLogger("jitmagic")
+logger.addHandler(logging.NullHandler())
+_last_log: list[str] = []
+
+
+class Monitor:
+    def __init__(self, reporter: Reporter) -> None:
+        self.cancelled = threading.Event()
+        self.started = time.monotonic()
+        self._reporter = reporter
+        self._asker = threading.get_ident()
+        self._events: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
+        self._log: list[str] = []
+        self._built = False
+        self._shown: set[Diagnostic] = set()
+        self._lines_shown = 0
+        self._stages: list[str] = []
+        self._planned = self._begun = self._done = 0
+        self._in_python: set[int] = set()
+
+    def watch(self, work: Callable[[], T]) -> T:
+        if threading.get_ident() != self._asker:
+            return work()
+        worker = _Worker(work, lambda: self._events.put(None))
+        next_tick = self.started + SLOW_AFTER_S
+        try:
+            worker.start()
+            while True:
+                with contextlib.suppress(queue.Empty):
+                    event = self._events.get(timeout=max(next_tick - time.monotonic(), 0))
+                    if event is None:
+                        break
+                    event()
+                if time.monotonic() >= next_tick:
+                    self._reporter.progress(self._progress())
+                    next_tick = time.monotonic() + _TICK_S
+        except BaseException:
+            self.cancelled.set()
+            for thread in list(self._in_python):
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                    ctypes.c_ulong(thread), ctypes.py_object(Cancelled)
+                )
+            worker.join(1)
+            raise
+        return worker.result()
+
+    def parallel(self, *jobs: Callable[[], T]) -> list[T]:
+        """Run the jobs together. The first job's failure outranks the others'."""
+
+        def run_all() -> list[T]:
+            workers = [_Worker(job) for job in jobs]
+            for worker in workers[1:]:
+                worker.start()
+            workers[0].run()
+            for worker in workers[1:]:
+                worker.join()
+            return [worker.result() for worker in workers]
+
+        return self.watch(run_all) if jobs else []
+
+    @contextlib.contextmanager
+    def step(self, stage: str) -> Iterator[None]:
+        self._stages.append(stage)
+        self._begun += 1
+        started = time.monotonic()
+        try:
+            yield
+        finally:
+            self._stages.remove(stage)
+            self._done += 1
+            self.explain(f"{stage}: {time.monotonic() - started:.3f} s")
+
+    @contextlib.contextmanager
+    def interruptible(self) -> Iterator[None]:
+        """For long work in Python, which has no process to kill."""
+        self._in_python.add(threading.get_ident())
+        try:
+            yield
+        finally:
+            self._in_python.discard(threading.get_ident())
+
+    def plan(self, steps: int, done: int = 0) -> None:
+        """Announce steps still to come, and count some as done."""
+        self._begun += done
+        self._done += done
+        self._planned = max(self._planned, self._begun + steps)
+
+    def show(self, diagnostic: Diagnostic) -> None:
+        """Show a warning, once however often a step repeats it."""
+        if diagnostic in self._shown or self._lines_shown > MAX_LINES_SHOWN:
+            return
+        self._shown.add(diagnostic)
+        text = str(diagnostic)[:10_000]
+        self._lines_shown += text.count("\n") + 1
+        if self._lines_shown > MAX_LINES_SHOWN:
+            text += f"\nOutput past {MAX_LINES_SHOWN} lines is not shown. See %jitmagic log"
+        self._report(lambda: self._reporter.message(text))
+
+    def explain(self, text: str) -> None:
+        """Log what -v shows."""
+        self._built = True
+        self.record(text)
+        self._report(lambda: self._reporter.detail(text))
+
+    def record(self, text: str) -> None:
+        self._log.append(text)
+
+    def save_log(self, cache: Cache, error: BaseException | None) -> None:
+        if error is not None:
+            self.record(f"{type(error).__name__}: {error}")
+        if not self._reporter.keeps_log:
+            return
+        if self._log:
+            _last_log[:] = self._log
+            logger.log(logging.INFO if self._built else logging.DEBUG, "\n".join(self._log))
+        if self._built:
+            with contextlib.suppress(OSError), cache.scratch() as scratch:
+                with open(f"{scratch}/log", "w", encoding="utf-8", errors="replace") as file:
+                    file.write("\n".join(self._log))
+                os.replace(file.name, os.path.join(cache.root, "last.log"))
+
+    def _report(self, event: Callable[[], None]) -> None:
+        if threading.get_ident() == self._asker:
+            event()
+        else:
+            self._events.put(event)
+
+    def _progress(self) -> Progress:
+        stage = next(iter(self._stages), "Building")
+        total = max(self._planned, self._begun)
+        return Progress(stage, time.monotonic() - self.started, self._done, total)
+
+
+def last_log(cache: Cache) -> str:
+    """This process's last build, or else the last one that anybody made in this cache."""
+    if _last_log:
+        return "\n".join(_last_log)
+    try:
+        with open(os.path.join(cache.root, "last.log"), encoding="utf-8") as file:
+            return file.read()
+    except FileNotFoundError:
+        return "Nothing has been built yet."
+
+
+class _Worker(threading.Thread):
+    def __init__(self, work: Callable[[], Any], on_end: Callable[[], None] = lambda: None) -> None:
+        super().__init__(name="jitmagic build", daemon=True)
+        self._work = work
+        self._on_end = on_end
+        self._value: Any = None
+        self._error: BaseException | None = None
+
+    def run(self) -> None:
+        try:
+            self._value = self._work()
+        except BaseException as error:
+            self._error = error
+        self._on_end()
+
+    def result(self) -> Any:
+        if self.ident is not None:
+            self.join()
+        if self._error is not None:
+            raise self._error
+        return self._value

@@ -1,0 +1,190 @@
+"""Finds a compiler, and asks it what it is."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import platform
+import re
+import shutil
+import sys
+import sysconfig
+from dataclasses import dataclass
+from typing import Literal
+
+from ..errors import ToolchainError
+from ..options import split_words
+from . import advice
+from .build import Build, Task
+from .inputs import digest_text
+from .versions import cpu_features
+from .workspace import Workspace
+
+Dialect = Literal["c", "c++"]
+
+_NAMES = {
+    "c": {"gcc": "gcc", "clang": "clang", "default": "cc"},
+    "c++": {"gcc": "g++", "clang": "clang++", "default": "c++"},
+}
+_VARIABLES = (
+    "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH",
+    "GCC_EXEC_PREFIX", "SDKROOT", "MACOSX_DEPLOYMENT_TARGET", "CCC_OVERRIDE_OPTIONS",
+    "CFLAGS", "CXXFLAGS", "LDFLAGS", "LD_RUN_PATH", "PKG_CONFIG_PATH", "CONDA_PREFIX",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Compiler:
+    command: tuple[str, ...]
+    dialect: Dialect
+    family: Literal["gcc", "clang", "zig", "nvcc"]
+    version: str
+    identity: str  # a digest of its programs and its predefined macros
+    include_dirs: tuple[str, ...]
+    library_dirs: tuple[str, ...]
+    linker: tuple[str, ...]  # flags that choose the fastest one
+    libcxx: bool = False
+
+    def key(self) -> dict[str, str]:
+        key = {"the compiler": f"{self.version} {self.identity}", "the CPU": cpu_features()}
+        return key | _environment()
+
+
+def native_flags() -> list[str]:
+    if platform.machine() in ("x86_64", "AMD64"):
+        return ["-march=native", "-mtune=native"]
+    return ["-mcpu=native"]
+
+
+def find_compiler(build: Build, dialect: Dialect, choice: str | None) -> Compiler:
+    command = _command(dialect, choice)
+    key = {"the CPU": cpu_features(), "PATH": os.environ.get("PATH", ""), **_environment()}
+    probe = functools.partial(_probe, command, dialect)
+    facts = build.get(Task("compiler probe", repr((command, dialect)), key, probe)).meta["facts"]
+    return Compiler(
+        command, dialect, **{k: tuple(v) if isinstance(v, list) else v for k, v in facts.items()}
+    )
+
+
+def python_includes() -> list[str]:
+    folders = list(dict.fromkeys(sysconfig.get_path(name) for name in ("include", "platinclude")))
+    if not any(os.path.exists(os.path.join(folder, "Python.h")) for folder in folders):
+        raise ToolchainError(f"Python.h is not in {folders[0]}. {advice.install('python')}")
+    return folders
+
+
+def _environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in _VARIABLES if name in os.environ}
+
+
+def _command(dialect: Dialect, choice: str | None) -> tuple[str, ...]:
+    names = _NAMES[dialect]
+    variable = "CC" if dialect == "c" else "CXX"
+    origin = "--compiler"
+    if not choice and os.environ.get(variable):
+        choice, origin = os.environ[variable], variable
+    if choice == "zig":
+        if zig := _zig(dialect):
+            return zig
+        raise ToolchainError("zig is not installed: pip install ziglang")
+    if choice:
+        choice = os.path.expanduser(choice)
+        words = [choice] if os.path.isfile(choice) else split_words(choice, origin)
+        if origin == "--compiler":  # either driver's name selects the pair
+            family = {"g++": "gcc", "clang++": "clang"}.get(words[0], words[0])
+            words[0] = names.get(family, words[0])
+        if program := shutil.which(words[0]):
+            return os.path.abspath(program), *words[1:]
+        raise ToolchainError(
+            f"{origin} names '{words[0]}', which is not a program here. "
+            + advice.install("clang" if "clang" in words[0] else "compiler")
+        )
+    order = list(names.values())[:: -1 if sys.platform == "darwin" else 1]
+    if program := next(filter(None, map(shutil.which, order)), None):
+        return (os.path.abspath(program),)
+    if zig := _zig(dialect):
+        return zig
+    raise ToolchainError(
+        f"no {dialect.upper()} compiler was found (tried {', '.join(order)}). "
+        f"{advice.install('compiler')}\nWithout administrator rights: pip install ziglang "
+        "(jitmagic's extra named zig)."
+    )
+
+
+def _zig(dialect: Dialect) -> tuple[str, ...] | None:
+    spec = importlib.util.find_spec("ziglang")
+    if spec is None or spec.origin is None:
+        return None
+    return os.path.join(os.path.dirname(spec.origin), "zig"), _NAMES[dialect]["default"]
+
+
+def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> None:
+    source = space.write("empty.cpp" if dialect == "c++" else "empty.c", "")
+    macros_path = space.file("macros")
+    status, output = space.run(
+        "Inspecting the compiler",
+        [*command, *native_flags(), "-x", dialect, "-E", "-dM", "-v", source, "-o", macros_path],
+    )
+    if status or not os.path.exists(macros_path):
+        raise ToolchainError(
+            f"{' '.join(command)} does not work as a {dialect.upper()} compiler:\n{output[-1000:]}"
+            f"\n{advice.install('compiler')}"
+        )
+    with open(macros_path, errors="replace") as file:
+        macros = sorted(file)
+    defined = {words[1]: words[-1].strip() for line in macros if (words := line.split(" ", 2))[1:]}
+    zig = os.path.basename(command[0]) == "zig"
+    family = "zig" if zig else "clang" if "__clang__" in defined else "gcc"
+    search = output.partition("#include <...>")[2].partition("End of search list")[0]
+    libraries = [] if zig else _library_dirs(command, space)
+    linker = [] if zig else _fastest_linker(command, space)
+
+    # The driver, whatever a wrapper hands over to, and the programs that the driver runs.
+    named = re.findall(r'^(?:COLLECT_GCC=| "?)(\S+?)"?(?: -|$)', output, re.MULTILINE)
+    programs = _programs([*command, *named, "as", "ld", *(f"ld.{f[9:]}" for f in linker)])
+    space.depend_on(programs)
+    digests = [space.inputs.files[path][0] for path in programs if path in space.inputs.files]
+    for directory in filter(None, os.environ.get("PATH", "").split(os.pathsep)):
+        space.inputs.add_missing(directory, filter(lambda w: "/" not in w, command[1:]), "/")
+    space.meta["facts"] = {
+        "family": family,
+        "version": f"{family} {defined.get('__VERSION__', '').strip(chr(34))}",
+        "identity": digest_text(*command[1:], *sorted(set(digests)), *macros)[:12],
+        "include_dirs": [
+            os.path.normpath(line.strip()) for line in search.split("\n") if line[:1] == " "
+        ],
+        "library_dirs": libraries,
+        "linker": linker,
+        "libcxx": zig or sys.platform == "darwin" or "/c++/v1" in search,
+    }
+
+
+def _programs(words: list[str]) -> list[str]:
+    found: dict[str, None] = {}
+    while words:
+        path = shutil.which(words.pop(0))
+        if path and (path := os.path.abspath(path)) not in found:
+            found[path] = None
+            with open(path, "rb") as file:
+                start = file.read(4096)
+            if start.startswith(b"#!"):
+                words += re.findall(r"[\w/.+-]*(?:cc|\+\+|clang)[\w/.+-]*", os.fsdecode(start))
+    return list(found)
+
+
+def _library_dirs(command: tuple[str, ...], space: Workspace) -> list[str]:
+    output = space.run("Inspecting the compiler", [*command, "-print-search-dirs"])[1]
+    match = re.search(r"^libraries: =?(.*)", output, re.MULTILINE)
+    folders = match[1].split(os.pathsep) if match else []
+    folders += [*os.environ.get("LIBRARY_PATH", "").split(os.pathsep), "/usr/local/lib"]
+    return list(dict.fromkeys(os.path.normpath(path) for path in folders if os.path.isdir(path)))
+
+
+def _fastest_linker(command: tuple[str, ...], space: Workspace) -> list[str]:
+    for name in ("gold", "lld") if sys.platform == "linux" else ():
+        flag = f"-fuse-ld={name}"
+        trial = [*command, flag, "-shared", "-lm", "-o", space.file("trial.so")]
+        if shutil.which(f"ld.{name}") and space.run("Inspecting the compiler", trial)[0] == 0:
+            return [flag]
+    return []

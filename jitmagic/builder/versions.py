@@ -1,0 +1,79 @@
+"""What identifies this Python, its packages and this CPU, found without importing any of them."""
+
+from __future__ import annotations
+
+import functools
+import glob
+import importlib.util
+import os
+import platform
+import re
+import subprocess
+import sys
+import sysconfig
+
+from ..errors import ToolchainError
+from .inputs import digest_text, fingerprint
+
+PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_VERSION_FILES = {
+    "Cython": "Shadow.py",
+    "nanobind": "__init__.py",
+    "numpy": "version.py",
+    "torch": "version.py",
+}
+
+
+def _own_digest() -> str:
+    """Covers the code that writes glue or chooses flags, so that editing it is never stale."""
+    paths = glob.glob(f"{glob.escape(PACKAGE)}/*.py")
+    for part in ("builder", "cpp", "cython"):
+        paths += glob.glob(f"{glob.escape(PACKAGE)}/{part}/*.py")
+    return digest_text(*(fingerprint(path)[0] for path in sorted(paths)))[:12]
+
+
+_OWN_DIGEST = _own_digest()  # taken at import: the files may be upgraded while we run
+_ABI = f"{sysconfig.get_config_var('SOABI')} {platform.python_version()} {sys.base_prefix}"
+
+
+def python_key() -> dict[str, str]:
+    return {
+        "the Python ABI": _ABI,
+        "jitmagic": f"{sys.modules['jitmagic'].__version__} {_OWN_DIGEST} {PACKAGE}",
+    }
+
+
+@functools.cache
+def package_folder(name: str) -> str:
+    spec = importlib.util.find_spec(name)
+    if spec is None or not spec.submodule_search_locations:
+        raise ToolchainError(f"the Python package {name} is missing: pip install {name}")
+    return next(iter(spec.submodule_search_locations))
+
+
+def package_key(*names: str) -> dict[str, str]:
+    return {f"the version of {name}": f"{_version(name)} {package_folder(name)}" for name in names}
+
+
+def _version(name: str) -> str:
+    if version := getattr(sys.modules.get(name), "__version__", None):
+        return str(version)
+    with open(os.path.join(package_folder(name), _VERSION_FILES[name]), encoding="utf-8") as file:
+        text = file.read()
+    match = re.search(r"""^(?:__version__|version)\b[^=\n]*= ['"](.+)['"]""", text, re.MULTILINE)
+    return match[1] if match else digest_text(text)
+
+
+def numpy_include() -> str:
+    folders = [os.path.join(package_folder("numpy"), core, "include") for core in ("_core", "core")]
+    return next(filter(os.path.isdir, folders))
+
+
+@functools.cache
+def cpu_features() -> str:
+    if sys.platform == "darwin":
+        return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True)
+    with open("/proc/cpuinfo") as file:
+        first = file.read(8192).partition("\n\n")[0]
+    wanted = r"^(?:flags|Features|isa|cpu|cpu family|model|CPU part|CPU implementer)\s*:.*"
+    return digest_text(platform.machine(), *re.findall(wanted, first, re.MULTILINE))

@@ -1,0 +1,162 @@
+// jit::array: a C-ordered array that is shared with NumPy. Copies share their data.
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <new>
+#include <type_traits>
+
+#ifdef __CUDACC__
+#define JIT_ANYWHERE __host__ __device__
+#else
+#define JIT_ANYWHERE
+#endif
+
+extern "C" [[noreturn]] void jitmagic_bad_index(std::ptrdiff_t index, int axis, std::ptrdiff_t size);
+
+namespace jit {
+
+using index = std::ptrdiff_t;
+
+namespace detail {
+
+// Whatever owns an array's memory, with a count of the arrays that use it.
+struct Owner {
+    long users;
+    void (*destroy)(Owner*);
+};
+
+inline Owner* share(Owner* owner) {
+    if (owner) __atomic_add_fetch(&owner->users, 1, __ATOMIC_RELAXED);
+    return owner;
+}
+
+inline void drop(Owner* owner) {
+    if (owner && __atomic_sub_fetch(&owner->users, 1, __ATOMIC_ACQ_REL) == 0) owner->destroy(owner);
+}
+
+struct BadShape {};
+
+template <class T, int N>
+class View {
+  public:
+    using value_type = std::remove_const_t<T>;
+
+    View() = default;
+    JIT_ANYWHERE View(T* data, const index* shape) : data_(data) {
+        for (int axis = 0; axis < N; axis++) shape_[axis] = shape[axis];
+    }
+
+    template <class... Indices>
+    JIT_ANYWHERE T& operator()(Indices... indices) const {
+        static_assert(sizeof...(Indices) == N, "this array needs one index for each dimension");
+        static_assert((!std::is_floating_point_v<Indices> && ...), "an index must be an integer");
+        index offset = 0;
+        int axis = 0;
+        ((offset = offset * shape_[axis] + checked(indices, axis), axis++), ...);
+        return data_[offset];
+    }
+
+    JIT_ANYWHERE T& operator[](index i) const {
+        static_assert(N == 1, "a[i] is for one dimension; write a(i, j)");
+        return data_[checked(i, 0)];
+    }
+
+    JIT_ANYWHERE index shape(int axis) const { return shape_[in_range(axis, 0, N)]; }
+    JIT_ANYWHERE const index* shape() const { return shape_; }
+    JIT_ANYWHERE T* data() const { return data_; }
+    JIT_ANYWHERE T* begin() const { return data_; }
+    JIT_ANYWHERE T* end() const { return data_ + size(); }
+
+    JIT_ANYWHERE index size() const {
+        index size = 1;
+        for (index extent : shape_) size *= extent;
+        return size;
+    }
+
+  private:
+    JIT_ANYWHERE index checked(index i, int axis) const { return in_range(i, axis, shape_[axis]); }
+
+    JIT_ANYWHERE static index in_range(index i, [[maybe_unused]] int axis,
+                                       [[maybe_unused]] index size) {
+#if defined(JIT_CHECKED) && !defined(__CUDA_ARCH__)
+        if (i < 0 || i >= size) jitmagic_bad_index(i, axis, size);
+#endif
+        return i;
+    }
+
+    T* data_ = nullptr;
+    index shape_[N] = {};
+};
+
+}  // namespace detail
+
+template <class T, int N = 1>
+class array : public detail::View<T, N> {
+    using View = detail::View<T, N>;
+
+  public:
+    array() = default;
+    // Takes over one use of `owner`.
+    array(T* data, const index* shape, detail::Owner* owner) : View(data, shape), owner_(owner) {}
+    array(const array& other) : View(other), owner_(detail::share(other.owner_)) {}
+    array(array&& other) noexcept : View(other), owner_(other.owner_) { other.owner_ = nullptr; }
+    ~array() { detail::drop(owner_); }
+
+    template <class U, std::enable_if_t<std::is_same_v<const U, T>, int> = 0>
+    array(const array<U, N>& other)
+        : View(other.data(), other.shape()), owner_(detail::share(other.owner())) {}
+
+    array& operator=(array other) noexcept {
+        detail::Owner* previous = owner_;
+        View::operator=(other);
+        owner_ = other.owner_;
+        other.owner_ = previous;
+        return *this;
+    }
+
+    detail::Owner* owner() const { return owner_; }
+
+  private:
+    detail::Owner* owner_ = nullptr;
+};
+
+// The same view of GPU memory. It owns nothing, so that it can be passed to a kernel.
+template <class T, int N = 1>
+struct device_array : detail::View<T, N> {
+    using detail::View<T, N>::View;
+};
+
+namespace detail {
+
+template <class T, int N>
+array<T, N> allocate(const index (&shape)[N], bool zeroed) {
+    static_assert(std::is_trivially_copyable_v<T>, "a jit::array holds numbers");
+    constexpr std::size_t alignment = 64;  // a cache line, and the widest vector register
+    std::size_t bytes = sizeof(T);
+    for (index extent : shape) {
+        if (extent < 0) throw BadShape();
+        if (__builtin_mul_overflow(bytes, extent, &bytes) || bytes >> 62) throw std::bad_alloc();
+    }
+    bytes += sizeof(Owner) + alignment;
+    void* memory = zeroed ? std::calloc(bytes, 1) : std::malloc(bytes);
+    if (!memory) throw std::bad_alloc();
+    auto* owner = new (memory) Owner{1, [](Owner* self) { std::free(self); }};
+    char* data = reinterpret_cast<char*>(owner + 1);
+    data += -reinterpret_cast<std::size_t>(data) % alignment;
+    return {reinterpret_cast<T*>(data), shape, owner};
+}
+
+}  // namespace detail
+
+template <class T, class... Extents>
+array<T, sizeof...(Extents)> zeros(Extents... extents) {
+    return detail::allocate<T, sizeof...(Extents)>({static_cast<index>(extents)...}, true);
+}
+
+template <class T, class... Extents>
+array<T, sizeof...(Extents)> empty(Extents... extents) {
+    return detail::allocate<T, sizeof...(Extents)>({static_cast<index>(extents)...}, false);
+}
+
+}  // namespace jit

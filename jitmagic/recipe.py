@@ -1,0 +1,52 @@
+"""What a cell is built from."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .errors import CompileError
+from .options import Language, Options
+
+MAX_SOURCE_BYTES = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Recipe:
+    language: Language
+    source: str
+    options: Options
+    first_line: int = 1  # the number that the editor gives to the source's first line
+    cells: Mapping[str, Recipe] = field(default_factory=dict)  # named cells that it includes
+    folder: str = field(default_factory=os.getcwd)  # where relative paths start
+
+    @property
+    def numbered_source(self) -> str:
+        """The source, padded so that its lines have the editor's numbers."""
+        return "\n" * (self.first_line - 1) + self.source
+
+    def all_cells(self) -> dict[str, Recipe]:
+        """The included cells at any depth, each after those that it includes."""
+        found: dict[str, Recipe] = {}
+        for name, cell in self.cells.items():
+            found |= cell.all_cells() | {name: cell}
+        return found
+
+    def key(self) -> dict[str, str]:
+        key = {f"option {name}": repr(value) for name, value in self.options.keyed().items()}
+        key |= {f"cell {name}": cell.numbered_source for name, cell in self.all_cells().items()}
+        return key | {"the first line's number": str(self.first_line)}
+
+
+def clean_source(text: str) -> str:
+    """The same text for a cell however it was typed or saved."""
+    if not isinstance(text, str):
+        raise TypeError(f"the source must be a str, not {type(text).__name__}")
+    if len(text) > MAX_SOURCE_BYTES:
+        raise CompileError(
+            f"this cell has {len(text):,} characters, and the limit is {MAX_SOURCE_BYTES:,}. "
+            "Pass data as an array, or move code to a file and add it with -S."
+        )
+    return re.sub("\r\n?", "\n", text.removeprefix("\ufeff")).rstrip("\n") + "\n"

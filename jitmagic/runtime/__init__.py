@@ -1,0 +1,1 @@
+"""Loads compiled code and runs it: Python objects, native output, the crash guard."""

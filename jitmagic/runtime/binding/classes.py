@@ -1,0 +1,189 @@
+"""What bound classes and enums have in common."""
+
+from __future__ import annotations
+
+import copyreg
+import enum
+import inspect
+import reprlib
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from .. import binding
+
+
+class Variable:
+    """A global or a static member. It reads and writes the C++ variable itself."""
+
+    def __init__(self, name: str, get: Any, set_: Any) -> None:
+        self._name, self._get, self._set = name, get, set_
+        self.__doc__ = get.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self._get()
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        if self._set:
+            self._set(value)
+        else:
+            assign_elements(self._name, self._get(), value)
+
+
+def assign_elements(name: str, array: Any, value: Any) -> None:
+    """The setter of what C++ cannot assign: a built-in array is filled, and the rest is refused."""
+    if type(getattr(array, "base", None)) is not list:
+        raise AttributeError(f"{name} is read-only")
+    from .arrays import as_array
+
+    dtype = array.dtype
+    given = as_array(value, dtype.kind, dtype.itemsize, array.ndim, False, False, True)
+    if given.shape != array.shape:
+        raise ValueError(f"{name} has shape {array.shape}, not {given.shape}")
+    array[...] = given
+
+
+class Class(type):
+    """The metaclass of bound classes."""
+
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
+        super().__init__(name, bases, namespace)
+        if "_jit_path" not in namespace and getattr(cls, "_jit_polymorphic", False):
+            for method in namespace:
+                if method[0] != "_" and any(hasattr(base, method) for base in bases):
+                    raise TypeError(
+                        f"{name}.{method} would override a method of a C++ class with virtual "
+                        "functions, and C++ would never call it. Derive in C++, or pass a "
+                        "std::function."
+                    )
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        existing = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+        if isinstance(existing, Variable) and not isinstance(value, Variable):
+            existing.__set__(None, value)
+        else:
+            super().__setattr__(name, value)
+
+    def __repr__(cls) -> str:
+        return f"<C++ class {cls.__qualname__}>"
+
+
+class Object:
+    __slots__ = ()
+    _jit_fields: ClassVar[list[str]]
+    _jit_plain: ClassVar[bool]  # its fields are its whole state
+    _jit_value: int
+
+    def __repr__(self) -> str:
+        name = type(self).__qualname__
+        if not self._jit_value:
+            return f"<{name} with no value>"
+        if not self._jit_plain:
+            return f"<{name} at {self._jit_value:#x}>"
+        shown = reprlib.Repr()
+        shown.maxother = shown.maxstring = 120
+        values = (f"{field}={shown.repr(getattr(self, field))}" for field in self._jit_fields)
+        return f"{name}({', '.join(values)})"
+
+    def __getattr__(self, name: str) -> Any:
+        owner = type(self).__qualname__
+        for base in type(self).__mro__:
+            if reason := vars(base).get("_jit_skipped", {}).get(name):
+                raise AttributeError(f"{owner}.{name} was not bound: {reason}")
+        raise AttributeError(f"'{owner}' object has no attribute '{name}'", name=name, obj=self)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if type(self).__reduce__ is not object.__reduce__:
+            return self.__reduce__()
+        if not self._jit_plain:
+            raise TypeError(
+                f"cannot pickle this {type(self).__qualname__}: only a struct whose fields are "
+                "all public, bound and free of pointers can be rebuilt from Python"
+            )
+        state = {field: getattr(self, field) for field in self._jit_fields}
+        return copyreg.__newobj__, (type(self),), (state, getattr(self, "__dict__", {}))  # type: ignore[attr-defined]
+
+    def __setstate__(self: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        fields, attributes = state
+        bound = next(base for base in type(self).__mro__ if "_jit_path" in vars(base))
+        if blank := vars(bound).get("_jit_blank"):
+            blank(self)
+        else:
+            bound.__init__(self, **fields)  # type: ignore[misc]
+            fields = {}
+        for name, value in (fields | attributes).items():
+            setattr(self, name, value)
+
+    def __copy__(self) -> Any:
+        bound = vars(type(self))
+        if "_jit_copy" in bound:
+            duplicate = bound["_jit_copy"](self)
+            duplicate._jit_keep = dict(self._jit_keep or {})
+            return duplicate
+        raise TypeError(f"cannot copy this {type(self).__qualname__}: it has no safe copy constructor")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.__copy__()
+
+
+def aggregate_init(name: str, construct: Any, fields: Sequence[str]) -> Any:
+    """Fields by position or keyword. Those left out keep their C++ defaults."""
+
+    def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        if len(args) > len(fields) or (kwargs and not kwargs.keys() <= set(fields[len(args) :])):
+            try:
+                signature.bind(self, *args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{name}(): {error}; its fields are {', '.join(fields)}") from None
+        construct(self)
+        for field, value in (*zip(fields, args, strict=False), *kwargs.items()):
+            setattr(self, field, value)
+
+    parameter = inspect.Parameter
+    signature = inspect.Signature(
+        [parameter("_self", parameter.POSITIONAL_ONLY)]
+        + [parameter(field, parameter.POSITIONAL_OR_KEYWORD, default=...) for field in fields]
+    )
+    __init__.__signature__ = signature  # type: ignore[attr-defined]
+    return __init__
+
+
+def refusing_init(name: str, reason: str) -> Any:
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        raise TypeError(f"{name} cannot be created from Python: {reason}")
+
+    return __init__
+
+
+def make_class(path: str, bases: Sequence[tuple[Any, int]], attributes: dict[str, Any]) -> Any:
+    upcasts: dict[type, tuple[int, ...]] = {}
+    for base, step in reversed(bases):
+        upcasts |= {ancestor: (step, *steps) for ancestor, steps in base._jit_upcasts.items()}
+        upcasts[base] = (step,)
+    parents = tuple(base for base, _ in bases) or (Object, binding.native.Instance)
+    attributes |= {"__slots__": (), "__qualname__": path, "_jit_upcasts": upcasts}
+    return Class(path.rpartition(".")[2], parents, attributes)
+
+
+class EnumClass(enum.EnumType):
+    """A metaclass of our own, so that pickling can tell these enums from others."""
+
+
+class ScopedEnum(enum.Enum, metaclass=EnumClass):
+    @classmethod
+    def _missing_(cls, value: object) -> Any:
+        """A C++ enum can hold a value that has no name, as combined flags do."""
+        if not isinstance(value, int):
+            return None
+        member = int.__new__(cls, value) if issubclass(cls, int) else object.__new__(cls)
+        member._name_, member._value_ = str(value), value
+        return cls._value2member_map_.setdefault(value, member)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return type(self), (self._value_,)
+
+    def __int__(self) -> int:
+        return int(self._value_)
+
+
+class UnscopedEnum(int, ScopedEnum):
+    __reduce_ex__ = ScopedEnum.__reduce_ex__

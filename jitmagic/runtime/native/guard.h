@@ -1,0 +1,162 @@
+// Tracks the calls in progress, so that a signal handler can abandon one.
+#pragma once
+
+#include <execinfo.h>
+#include <pthread.h>
+#include <signal.h>
+#ifdef __linux__
+#include <link.h>
+#endif
+
+// A signal handler may not allocate, as the first use of other thread-local storage does.
+#define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
+#define SIGNAL_STACK_SIZE (256 << 10)
+#define MAX_TRACE 32
+
+typedef struct {
+    const char* cause;  // a key that the Python hook turns into a message
+    char detail[512];
+    void* trace[MAX_TRACE];
+    int depth;
+} Crash;
+
+typedef struct Code {
+    uintptr_t start, end;
+    struct Code* next;
+} Code;
+
+PER_THREAD jitmagic_frame* current;
+PER_THREAD Crash* crash;  // set once the thread is prepared
+PER_THREAD char* stack_bottom;
+static pthread_key_t signal_stack_key;
+static Code* cell_code;
+
+static volatile bool output_pending, stop_pending;
+static void deliver_output(bool flush);
+static void end_call_output(void);
+static void end_stop(void);
+
+static void free_signal_stack(void* memory) {
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    free(memory);
+}
+
+// A handler for stack overflow needs a stack of its own.
+__attribute__((noinline)) static void prepare_thread(void) {
+    crash = calloc(1, sizeof(Crash) + SIGNAL_STACK_SIZE);
+    sigaltstack(&(stack_t){.ss_sp = crash + 1, .ss_size = SIGNAL_STACK_SIZE}, NULL);
+    pthread_setspecific(signal_stack_key, crash);
+#ifdef __linux__
+    pthread_attr_t attributes;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, (void**)&stack_bottom, &size);
+        pthread_attr_destroy(&attributes);
+    }
+#endif
+}
+
+void jitmagic_enter(jitmagic_frame* frame, bool release_gil) {
+    if (__builtin_expect(!crash, 0)) prepare_thread();
+    frame->armed = frame->abandoned = false;
+    frame->outer = current;
+    frame->released = release_gil ? PyEval_SaveThread() : NULL;
+    current = frame;
+}
+
+__attribute__((noinline)) static void raise_crash(jitmagic_frame* frame) {
+    PyObject* trace = PyTuple_New(crash->depth);
+    for (int i = 0; trace && i < crash->depth; i++)
+        PyTuple_SET_ITEM(trace, i, PyLong_FromVoidPtr(crash->trace[i]));
+    Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "crashed", "OsyN",
+                                   frame->name ? frame->name : Py_None, crash->cause, crash->detail,
+                                   trace));
+}
+
+bool jitmagic_leave(jitmagic_frame* frame) {
+    current = frame->outer;
+    if (frame->released) PyEval_RestoreThread(frame->released);
+    if (stop_pending) end_stop();
+    if (output_pending) end_call_output();
+    if (frame->abandoned) raise_crash(frame);
+    return !frame->abandoned;
+}
+
+static jitmagic_frame* armed_frame(void) { return current && current->armed ? current : NULL; }
+
+static bool in_parallel_region(const jitmagic_frame* frame) {
+    return frame->parallel_level && frame->parallel_level() > 0;
+}
+
+__attribute__((noreturn)) static void abandon(jitmagic_frame* frame, const char* cause,
+                                              const char* detail) {
+    frame->armed = false;
+    frame->abandoned = true;
+    crash->cause = cause;
+    strncpy(crash->detail, detail, sizeof crash->detail - 1);
+    siglongjmp(frame->jump, 1);
+}
+
+// Overflowing the stack is best noticed here, before any lock is taken or Python is entered.
+static void require_stack(void) {
+    jitmagic_frame* frame = armed_frame();
+    if (frame && stack_bottom && (char*)&frame < stack_bottom + (128 << 10) &&
+        !in_parallel_region(frame)) {
+        crash->depth = 0;
+        abandon(frame, "stack", "");
+    }
+}
+
+jitmagic_frame* jitmagic_suspend(PyGILState_STATE* gil) {
+    require_stack();
+    jitmagic_frame* frame = armed_frame();
+    if (frame) frame->armed = false;
+    *gil = PyGILState_Ensure();
+    if (output_pending) deliver_output(false);
+    return frame;
+}
+
+void jitmagic_resume(jitmagic_frame* frame, PyGILState_STATE gil) {
+    PyGILState_Release(gil);
+    if (frame) frame->armed = true;
+}
+
+static bool is_cell_code(uintptr_t address) {
+    for (Code* code = cell_code; code; code = code->next)
+        if (code->start <= address && address < code->end) return true;
+    return false;
+}
+
+static uintptr_t program_counter(void* context) {
+#if defined(__linux__) && defined(__x86_64__)
+    return ((ucontext_t*)context)->uc_mcontext.gregs[REG_RIP];
+#elif defined(__linux__) && defined(__aarch64__)
+    return ((ucontext_t*)context)->uc_mcontext.pc;
+#else
+    return 0;
+#endif
+}
+
+#ifdef __linux__
+static int add_segments(struct dl_phdr_info* library, size_t size, void* path) {
+    if (strcmp(library->dlpi_name, path) != 0) return 0;
+    for (int i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr)* segment = &library->dlpi_phdr[i];
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            Code* code = malloc(sizeof(Code));
+            uintptr_t start = library->dlpi_addr + segment->p_vaddr;
+            *code = (Code){start, start + segment->p_memsz, cell_code};
+            cell_code = code;
+        }
+    }
+    return 1;
+}
+#endif
+
+// Marks the library that was loaded from this path as a cell.
+static PyObject* add_code(PyObject* self, PyObject* path) {
+#ifdef __linux__
+    dl_iterate_phdr(add_segments, PyBytes_AsString(path));
+#endif
+    Py_RETURN_NONE;
+}

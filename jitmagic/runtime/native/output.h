@@ -1,0 +1,157 @@
+// Queues what cells print, and hands it to Python in order.
+#pragma once
+
+#include <time.h>
+#include <unistd.h>
+
+#define CHUNK_SIZE (64 << 10)
+#define FLUSH_BURST 100.0
+#define FLUSHES_PER_SECOND 20.0
+#define CUT_OFF 0  // in place of a stream's number
+
+typedef struct Chunk {
+    struct Chunk* next;
+    int stream;
+    size_t size;
+    char data[];
+} Chunk;
+
+static struct {
+    pthread_mutex_t lock;
+    Chunk *first, *last;
+    size_t queued, written, limit;
+    bool draining;
+    double flushes, flushes_counted_at;
+} output = {PTHREAD_MUTEX_INITIALIZER, .limit = SIZE_MAX};
+
+static void stop_if_overdue(void);
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+static void forget_output(void) {
+    output.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    output.first = output.last = NULL;
+    output.draining = false;
+}
+
+static void enqueue(int stream, const char* data, size_t size) {
+    Chunk* chunk = output.last;
+    if (!chunk || chunk->stream != stream || chunk->size + size > CHUNK_SIZE) {
+        if (!(chunk = malloc(sizeof(Chunk) + Py_MAX(size, CHUNK_SIZE)))) return;
+        *chunk = (Chunk){.stream = stream};
+        output.last = *(output.last ? &output.last->next : &output.first) = chunk;
+    }
+    memcpy(chunk->data + chunk->size, data, size);
+    chunk->size += size;
+    output.queued += size;
+    output_pending = true;
+}
+
+static PyObject* take_output(PyObject* self, PyObject* unused) {
+    pthread_mutex_lock(&output.lock);
+    Chunk* chunk = output.first;
+    output.first = output.last = NULL;
+    output.queued = 0;
+    pthread_mutex_unlock(&output.lock);
+    PyObject* chunks = PyList_New(0);
+    for (Chunk* next; chunks && chunk; chunk = next) {
+        PyObject* item = Py_BuildValue("iy#", chunk->stream, chunk->data, (Py_ssize_t)chunk->size);
+        if (!item || PyList_Append(chunks, item)) Py_CLEAR(chunks);
+        Py_XDECREF(item);
+        next = chunk->next;
+        free(chunk);
+    }
+    return chunks;
+}
+
+static PyObject* limit_output(PyObject* self, PyObject* limit) {
+    output.limit = limit == Py_None ? SIZE_MAX : PyLong_AsSize_t(limit);
+    output.written = 0;
+    Py_RETURN_NONE;
+}
+
+// Needs the GIL.
+static void deliver_output(bool flush) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    // An interrupt belongs to the code that printed, and must not cost it its output.
+    bool interrupted = PyErr_CheckSignals() && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
+    PyErr_Clear();
+    Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "deliver_output", "i", flush));
+    if (interrupted || PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) PyErr_SetInterrupt();
+    PyErr_Restore(type, error, traceback);
+}
+
+static void end_call_output(void) {
+    output_pending = current != NULL;
+    deliver_output(false);
+    if (!current) output.written = 0;
+}
+
+// Serves threads that Python does not know, and lives only while they print.
+static void* drain(void* unused) {
+    for (bool more = true; more;) {
+        nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL);
+        pthread_mutex_lock(&output.lock);
+        more = output.draining = output.first && Py_IsInitialized();
+        pthread_mutex_unlock(&output.lock);
+        if (more) {
+            PyGILState_STATE gil = PyGILState_Ensure();
+            deliver_output(true);
+            PyGILState_Release(gil);
+        }
+    }
+    return NULL;
+}
+
+// Each flush is a message to the browser, so they are rationed.
+static bool may_flush(void) {
+    double time = now();
+    double earned = (time - output.flushes_counted_at) * FLUSHES_PER_SECOND;
+    output.flushes = Py_MIN(FLUSH_BURST, output.flushes + earned);
+    output.flushes_counted_at = time;
+    if (output.flushes < 1) return false;
+    output.flushes--;
+    return true;
+}
+
+JITMAGIC_API void jitmagic_write(int stream, const char* data, size_t size) {
+    if (!Py_IsInitialized()) {  // a static destructor, at exit
+        fwrite(data, 1, size, stream == 1 ? stdout : stderr);
+        return;
+    }
+    require_stack();
+    stop_if_overdue();
+    // A bad pointer must fault now, while no lock is held.
+    for (size_t i = 0; i < size; i += 4096) (void)((const volatile char*)data)[i];
+    if (!size || output.written > output.limit) return;
+    (void)((const volatile char*)data)[size - 1];
+
+    bool known = PyGILState_GetThisThreadState() != NULL;
+    jitmagic_frame* frame = armed_frame();
+    pthread_mutex_lock(&output.lock);
+    if (output.written <= output.limit) {
+        size_t kept = Py_MIN(size, output.limit - output.written);
+        enqueue(stream, data, kept);
+        if (kept < size) enqueue(CUT_OFF, "", 0);
+        output.written += size;
+    }
+    bool flush = known && (may_flush() || output.written > output.limit);
+    // A guarded call delivers when it returns. Other code gives no later chance to keep order.
+    bool deliver = known && (flush || !frame || output.queued > 16 * CHUNK_SIZE);
+    pthread_t thread;
+    if (!deliver && !output.draining && !(frame && !frame->released) &&
+        (output.draining = pthread_create(&thread, NULL, drain, NULL) == 0))
+        pthread_detach(thread);
+    pthread_mutex_unlock(&output.lock);
+    if (deliver) {
+        if (frame) frame->armed = false;
+        PyGILState_STATE gil = PyGILState_Ensure();
+        deliver_output(flush);
+        jitmagic_resume(frame, gil);
+    }
+}
