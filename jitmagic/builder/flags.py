@@ -108,6 +108,11 @@ def _optimisation(compiler: Compiler, options: Options) -> list[str]:
     return flags
 
 
+def any_cpu(compiler: Compiler) -> list[str]:
+    """For our own support code. zig tunes for this CPU, and adds checks, unless told not to."""
+    return ["-mcpu=baseline", "-fno-sanitize=undefined", "-g0"] if compiler.family == "zig" else []
+
+
 def hidden_symbols(compiler: Compiler) -> list[str]:
     """Without these, a static variable would live on into the next load of the same cell."""
     return ["-fvisibility=hidden", *(["-fno-gnu-unique"] if compiler.family == "gcc" else [])]

@@ -68,10 +68,10 @@ class Monitor:
             raise
         return worker.result()
 
-    def parallel(self, *jobs: Callable[[], T]) -> list[T]:
+    def parallel(self, *jobs: Callable[[], Any]) -> list[Any]:
         """Run the jobs together. The first job's failure outranks the others'."""
 
-        def run_all() -> list[T]:
+        def run_all() -> list[Any]:
             workers = [_Worker(job) for job in jobs]
             for worker in workers[1:]:
                 worker.start()
@@ -81,6 +81,16 @@ class Monitor:
             return [worker.result() for worker in workers]
 
         return self.watch(run_all) if jobs else []
+
+    def on_asking_thread(self, work: Callable[[], None]) -> None:
+        """For the user's own code, which may print or be interrupted."""
+        done = threading.Event()
+        job = _Worker(work, done.set)
+        self._report(job.run)
+        while not done.wait(_TICK_S):
+            if self.cancelled.is_set():
+                raise Cancelled
+        job.result()
 
     @contextlib.contextmanager
     def step(self, stage: str) -> Iterator[None]:

@@ -5,15 +5,13 @@ from __future__ import annotations
 import functools
 import os
 import re
-import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..errors import CompileError, OptionError, ToolchainError
 from . import advice, search
 from .build import Build, Task
-from .diagnostics import Diagnostic, Parser, Sources, compile_error
+from .diagnostics import CELL, Diagnostic, Parser, Sources, compile_error
 from .flags import Flags
 from .toolchain import Compiler
 from .workspace import Workspace
@@ -39,6 +37,8 @@ class Unit:
     sources: Mapping[str, str] = field(default_factory=dict)  # the user's text, by its #line name
     headers: Mapping[str, str] = field(default_factory=dict)  # generated files that it includes
     local: bool = True  # it may include files from the working folder
+    translated: bool = False  # its lines are the cell's, but its columns and names are not
+    silent: bool = False  # another run shows its warnings
 
 
 def object_task(unit: Unit, forced: bool = False) -> Task:
@@ -60,8 +60,8 @@ def source_task(build: Build, path: str, compiler: Compiler, flags: Flags, force
     return object_task(unit, forced)
 
 
-def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") -> None:
-    """Warnings about the user's code are shown as they come. Errors are raised at the end."""
+def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") -> str:
+    """Show warnings about the user's code as they come, and return all that the compiler said."""
     build, compiler = space.build, unit.compiler
     suffix = ".cu" if compiler.family == "nvcc" else ".c" if compiler.dialect == "c" else ".cpp"
     stem = os.path.splitext(os.path.basename(output))[0]
@@ -85,9 +85,13 @@ def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") 
     errors: list[Diagnostic] = []
 
     def take(diagnostic: Diagnostic) -> None:
+        if unit.translated and diagnostic.file == CELL:
+            message = re.sub(r"__pyx_[vf]_(\d+_\w+?[0-9a-f]{12}_)?", "", diagnostic.message)
+            source = "" if "__pyx" in message.lower() and diagnostic.severity != "error" else diagnostic.source
+            diagnostic = replace(diagnostic, message=message, column=0, source=source)
         if diagnostic.severity == "error":
             errors.append(diagnostic)
-        elif diagnostic.source or not diagnostic.file:
+        elif not unit.silent and (diagnostic.source or not diagnostic.file):
             space.show(diagnostic)
 
     parser = Parser(Sources(unit.sources, is_users, build.folder), take)
@@ -98,9 +102,10 @@ def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") 
     if status:
         _raise_if_incomplete("\n".join(error.message for error in errors), compiler)
         raise compile_error(errors or [Diagnostic("error", _failure("compiler", status))])
-    for diagnostic in errors:
+    for diagnostic in () if unit.silent else errors:
         space.show(replace(diagnostic, severity="warning"))
     search.record_headers(space, unit, depfile)
+    return text
 
 
 def _plain_messages(compiler: Compiler) -> list[str]:
@@ -136,7 +141,8 @@ def _make_precompiled(header: Unit, space: Workspace) -> None:
     if header.compiler.family == "clang":
         header = replace(header, flags=header.flags + Flags(code=("-fpch-instantiate-templates",)))
     compile_unit(space, header, space.output(_PRECOMPILED), action="")
-    shutil.copyfile(header.path, space.output("prelude.h"))  # read if GCC rejects the other
+    with open(space.output("prelude.h"), "w") as file:  # read if GCC rejects the other
+        file.write(f'#include "{header.path}"\n')
     space.meta["names"] = search.top_names(space.inputs.files, search.library_folders(header))
     space.meta.pop("local", None)
 

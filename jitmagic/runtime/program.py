@@ -20,6 +20,8 @@ from ..builder.diagnostics import CELL
 from ..errors import ProgramError
 from . import output
 
+EXECUTABLE = "program"
+
 _POLL_S = 0.05
 _READ_CALL = {"x86_64": "0", "aarch64": "63"}.get(platform.machine())
 _END_OF_FILE = b"\x04"

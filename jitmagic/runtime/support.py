@@ -33,14 +33,14 @@ os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-d
 
 def runtime_task(compiler: Compiler) -> Task:
     """It is plain C for any CPU, so one entry serves every compiler."""
-    key = {"the system": f"{platform.machine()} {_libc()}", **package_key("numpy")}
+    key = system_key() | package_key("numpy")
     make = functools.partial(_make_library, replace(compiler, dialect="c"), "runtime.c")
     return Task("runtime", "", key, make)
 
 
 def streams_task(compiler: Compiler) -> Task:
     make = functools.partial(_make_library, replace(compiler, dialect="c++"), "streams.cpp")
-    return Task("stream support", "", {"the system": f"{platform.machine()} {_libc()}"}, make)
+    return Task("stream support", "", system_key(), make)
 
 
 def missing(compiler: Compiler, source: str) -> list[Task]:
@@ -101,7 +101,7 @@ def _start(build: Build, compiler: Compiler) -> None:
 
 def _make_library(compiler: Compiler, source: str, space: Workspace) -> None:
     code = ["-O2" if source.endswith(".c") else "-O0", "-fPIC", "-w"]
-    code += ["-mcpu=baseline", "-fno-sanitize=undefined"] if compiler.family == "zig" else []
+    code += flags.any_cpu(compiler)
     unit = steps.Unit(
         compiler,
         flags.Flags(code=tuple(code), system_dirs=(*python_includes(), numpy_include())),
@@ -128,5 +128,6 @@ def _wrapped() -> list[str]:
     return names + [f"__ubsan_handle_{name}" for name in checks]
 
 
-def _libc() -> str:
-    return str(os.confstr("CS_GNU_LIBC_VERSION")) if sys.platform == "linux" else sys.platform
+def system_key() -> dict[str, str]:
+    libc = os.confstr("CS_GNU_LIBC_VERSION") if sys.platform == "linux" else sys.platform
+    return {"the system": f"{platform.machine()} {libc}"}

@@ -38,7 +38,7 @@ def as_array(
 
     dtype = np.dtype(dtype_name(kind, size))
     with _remembering_refusal(value):
-        array = _shared_view(value, writable)
+        array = shared_view(value, writable)
         if array is None:
             if writable:
                 raise TypeError("the function writes to it, and would write to a copy")
@@ -67,7 +67,7 @@ def _all_integers(value: Any) -> bool:
     return isinstance(value, int)
 
 
-def _shared_view(value: Any, writable: bool) -> Any:
+def shared_view(value: Any, writable: bool) -> Any:
     """The same memory as a NumPy array, or None if the value has none to share."""
     import numpy as np
 

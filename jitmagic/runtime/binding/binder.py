@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -36,6 +34,7 @@ class Binder:
         self.classes_by_type_name: dict[str, Any] = {}
         self.traits: set[str] = set()
         self.kept: dict[int, Any] = {}  # what C++ may point to for as long as the process lives
+        self.reduce: Callable[[str], Any] = str  # how the object at a path pickles; here, by name
         self._make_template = make_template
         self._overloads: dict[tuple[str, str], list[Overload]] = defaultdict(list)
         self._templates: dict[str, str] = {}
@@ -109,6 +108,8 @@ class Binder:
     def note(self, kind: str, path: str, text: str) -> None:
         if kind == "template":
             self._templates[path] = text
+        elif kind == "alias":
+            self._put(path, self.objects[text])
         else:
             self.skipped[path] = text
 
@@ -134,13 +135,12 @@ class Binder:
                 owner = self._scope(path.rpartition(".")[0])
                 owner.__init__ = classes.aggregate_init(owner.__qualname__, function, owner._jit_fields)
         for path, doc in self._templates.items():
-            if self._make_template:
+            if self._make_template:  # it takes over the functions of the same name
                 self._put(path, self._make_template(self, path, doc))
         for path, reason in self.skipped.items():
             scope, _, name = path.rpartition(".")
-            with contextlib.suppress(AttributeError):
-                self._scope(scope)._jit_skipped[name] = reason
-        self.module.__all__ = [name for name in self.objects if name and "." not in name]  # type: ignore[attr-defined]
+            getattr(self.objects.get(scope), "_jit_skipped", {})[name] = reason
+        self.module.__all__ = list(filter(str.isidentifier, self.objects))  # type: ignore[attr-defined]
         return self.module
 
     def _put_variable(self, path: str, kind: str, get: Any, set_: Any) -> None:
@@ -183,7 +183,7 @@ class Binder:
     def _scope(self, path: str) -> Any:
         if path not in self.objects:
             namespace = self._put(path, new_scope(path))
-            namespace._jit_reduce = lambda: (operator.attrgetter(path), (self.module,))
+            namespace._jit_reduce = lambda: self.reduce(path)
         return self.objects[path]
 
     def _identity(self, path: str, name: str, doc: str) -> dict[str, Any]:

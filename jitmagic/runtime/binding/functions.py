@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import reprlib
+import struct
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -45,6 +46,13 @@ class Overload:
         pairs = [text.partition("=")[::2] for text in parameters.split(", ") if text]
         pairs += [(f"arg{index}", "") for index in range(len(pairs), len(names) - 1)]
         return cls(kind, pairs, doc, tuple(native), [CppType.parse(*name) for name in names])
+
+    @property
+    def address(self) -> int | None:
+        """Of a plain function. A lambda or a method has none."""
+        callable_ = self.native[2]
+        is_pointer = self.kind == "function" and len(callable_) == struct.calcsize("P")
+        return int.from_bytes(callable_, sys.byteorder) if is_pointer else None
 
     def obstacle(self) -> str | None:
         for (name, _), type_ in zip(self.parameters, self.types[1:], strict=True):

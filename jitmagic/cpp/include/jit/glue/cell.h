@@ -177,6 +177,8 @@ class Cell {
         Py_DECREF(checked(PyObject_CallMethod(binder, "note", "sss", kind, path, text)));
     }
 
+    static void does_not_fit() { throw std::overflow_error("the value does not fit in this bit field"); }
+
     static void record(const char* kind, const char* path, const char* parameters, const char* doc,
                        PyObject* overload) {
         Py_DECREF(checked(

@@ -1,0 +1,1 @@
+"""Running a cell of either language, and what follows: its name, its templates, its pickles."""

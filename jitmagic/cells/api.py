@@ -1,0 +1,36 @@
+"""The Python interface. It imports the rest on first use, so that loading the extension is quick."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any, Literal
+
+
+def compile_cpp(source: str, **options: Any) -> ModuleType:
+    """Compile C++ and return its module. The keywords are the long options of %%cppjit.
+
+    Source with a main() is run as a program, unless bind=True, and its module is empty.
+    """
+    return _compile("cpp", source, options)
+
+
+def compile_cython(source: str, **options: Any) -> ModuleType:
+    """Compile Cython and return its module. The keywords are the long options of %%cythonjit."""
+    return _compile("cython", source, options)
+
+
+def cfunc(function: Any) -> Any:
+    """The C function behind a C++ function of numbers and pointers, as a ctypes function."""
+    from ..runtime.cfunc import as_ctypes
+
+    return as_ctypes(function)
+
+
+def _compile(language: Literal["cpp", "cython"], source: str, keywords: dict[str, Any]) -> ModuleType:
+    from .. import options
+    from ..builder import events
+    from ..recipe import Recipe, clean_source
+    from .running import run
+
+    recipe = Recipe(language, clean_source(source), options.resolve(language, keywords))
+    return run(recipe, events.new_reporter(recipe.options)).module

@@ -1,0 +1,180 @@
+"""Pickles carry a cell's recipe, and never a path or a binary.
+
+Stored pickles name `restore`, `find`, `find_in_instance` and `rebuild` in this module, so those
+keep their place and their arguments. tests/samples has a pickle of each format version.
+"""
+
+from __future__ import annotations
+
+import copyreg
+import functools
+import io
+import operator
+import os
+import pickle
+import threading
+import types
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from ..builder import events
+from ..errors import JitError
+from ..runtime import binding
+from ..runtime.binding.classes import Class, EnumClass
+from . import loads
+from .loads import Load
+from .snapshot import Snapshot, recipe_from_data, recipe_to_data
+
+FORMAT = 1
+
+_lock = threading.RLock()
+os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+
+
+def restore(version: int, token: str, payload: bytes, included: Mapping[str, Any]) -> types.ModuleType:
+    if load := loads.by_token.get(token):
+        return load.module
+    if version != FORMAT:
+        raise JitError(f"this pickle has format {version}, from a newer jitmagic; upgrade to open it")
+    from . import running
+
+    with _lock:
+        # After a restart, stored objects get the classes of the cell that has just run.
+        ours = (load for load in reversed(loads.by_token.values()) if load.process == os.getpid())
+        load = loads.by_token.get(token) or next((x for x in ours if _payload(x) == payload), None)
+        if load is None:
+            data = pickle.loads(payload)
+            snapshot = Snapshot(recipe_from_data(data["recipe"]), data["files"])
+            cells = {name: module.__jit_load__ for name, module in included.items()}
+            load = Load(snapshot.recipe, cells, token, process=None)
+            load.snapshot = snapshot
+            with snapshot.unpacked() as recipe:
+                running.start(load, recipe, events.new_reporter(recipe.options))
+        loads.by_token[token] = load
+    return load.module
+
+
+def find(module: Any, path: str) -> Any:
+    binder = module.__jit_load__.exports.binder
+    return binder.objects[path] if binder else operator.attrgetter(path)(module)
+
+
+def find_in_instance(template: Any, arguments: tuple[Any, ...], path: str) -> Any:
+    made = template[arguments]
+    return made._jit_binder.objects[path] if isinstance(made, type) else made
+
+
+def rebuild(make: Any, arguments: tuple[Any, ...]) -> Any:
+    """copy.copy passes references on as they are."""
+    make, *rest = (item.made if isinstance(item, _Reference) else item for item in (make, *arguments))
+    return make(*rest)
+
+
+def reduce_in_instance(template: Any, arguments: tuple[Any, ...], path: str) -> Any:
+    return find_in_instance, (template, arguments, path)
+
+
+def enable(load: Load) -> None:
+    module: Any = load.module
+    vars(module)["__jit_load__"] = load
+    if binder := load.exports.binder:
+        module._jit_reduce = functools.partial(_reduce_module, load)
+        binder.reduce = lambda path: (find, (module, path))
+        copyreg.pickle(binding.native.Function, _reduce_function)
+        for metaclass in (Class, EnumClass):
+            copyreg.pickle(metaclass, _reduce_class)
+    elif not load.is_program:
+        module.__class__ = _Module
+        _enable_members(module, module.__spec__.name)
+
+
+class _Module(types.ModuleType):
+    def __reduce__(self) -> Any:
+        return _reduce_module(self.__jit_load__)
+
+
+def _reduce_module(load: Load) -> Any:
+    included = {name: cell.module for name, cell in load.included.items() if not cell.is_program}
+    if load.exports.state and load.process == os.getpid() and load not in _warned:
+        _warned.add(load)
+        warnings.warn(
+            f"this cell keeps state in {', '.join(dict.fromkeys(load.exports.state))}, which starts "
+            "over in each worker: a random generator would repeat its samples. Pass seeds and state "
+            "as arguments.",
+            stacklevel=2,
+        )
+    return restore, (FORMAT, load.token, _payload(load), included)
+
+
+_warned: set[Load] = set()
+
+
+@functools.cache
+def _payload(load: Load) -> bytes:
+    """Plain data, as bytes that a worker who has seen them before need not read."""
+    recipe = load.snapshot.portable_recipe() if load.process else load.snapshot.recipe
+    data = {"recipe": recipe_to_data(recipe), "files": dict(sorted(load.snapshot.files.items()))}
+    pickler = pickle.Pickler(buffer := io.BytesIO(), protocol=4)
+    pickler.fast = True  # with no memo, equal data gives equal bytes
+    pickler.dump(data)
+    return buffer.getvalue()
+
+
+def _reduce_function(function: Any) -> Any:
+    details = function._jit_details
+    if details.owner is not None:
+        raise TypeError("cannot pickle a std::function: what it has captured lives in C++")
+    return details.binder.reduce(details.path)
+
+
+def _reduce_class(made: Any) -> Any:
+    return made._jit_binder.reduce(made.__qualname__) if "_jit_path" in vars(made) else made.__qualname__
+
+
+# Cython's objects, and those of a cell with its own module, would pickle by their module's name.
+
+_classes: dict[type, Any] = {}  # the module of each
+
+
+def _enable_members(module: Any, own_name: str) -> None:
+    for value in list(vars(module).values()):
+        if isinstance(value, type) and value.__module__ in (own_name, module.__name__):
+            _classes[value] = module
+            copyreg.pickle(value, _reduce_object)
+        for member in (value, *(vars(value).values() if isinstance(value, type) and value in _classes else ())):
+            if "cython_function" in type(member).__name__:
+                copyreg.pickle(type(member), _reduce_cython_function)
+
+
+def _reduce_cython_function(function: Any) -> Any:
+    load = function.__globals__.get("__jit_load__")
+    if load is None:
+        return function.__reduce__()
+    try:
+        if find(load.module, function.__qualname__) is function:
+            return find, (load.module, function.__qualname__)
+    except AttributeError:
+        pass
+    raise pickle.PicklingError(f"cannot pickle {function!r}: its cell has no such name")
+
+
+class _Reference:
+    """Stands for a class in a pickle."""
+
+    def __init__(self, made: type) -> None:
+        self.made = made
+
+    def __reduce__(self) -> Any:
+        return find, (_classes[self.made], self.made.__qualname__)
+
+    def __deepcopy__(self, memo: Any) -> type:
+        return self.made
+
+
+def _reduce_object(value: Any) -> Any:
+    def referred(item: Any) -> Any:
+        return _Reference(item) if isinstance(item, type) and item in _classes else item
+
+    make, arguments, *rest = value.__reduce_ex__(2)
+    return rebuild, (referred(make), tuple(map(referred, arguments))), *rest

@@ -1,0 +1,34 @@
+"""For -a: Cython's own score and C code for each line, taken from its HTML report."""
+
+from __future__ import annotations
+
+import html
+import json
+import re
+from pathlib import Path
+
+from ..builder.project import Project
+from ..builder.workspace import Workspace
+from ..runtime.product import Row
+from .frontend import ANNOTATION
+from .make import translated
+
+_LINE = re.compile(
+    r"""<pre class="cython line score-(\d+)"[^>]*>.*?<span[^>]*>(\d+)</span>:.*?</pre>\s*"""
+    r"""(?:<pre class='cython code[^>]*>(.*?)</pre>)?""",
+    re.DOTALL,
+)
+
+
+def make_annotation(project: Project, space: Workspace) -> None:
+    translation = translated(project, space, may_share=False, annotate="default")[1]
+    report = Path(translation.path).with_suffix(".html").read_text(encoding="utf-8")
+    rows: list[Row] = []
+    for score, number, code in _LINE.findall(report):
+        if code:
+            remark = f"Python interaction: {score}" if int(score) else ""
+            text = html.unescape(re.sub("<[^>]*>", "", code))
+            rows.append((int(number), text, remark, 1 - 1 / (1 + int(score) / 10)))
+    if project.options.annotate_fullc:
+        rows.append((0, translation.code, "Complete cythonized code", 0))
+    Path(space.output(ANNOTATION)).write_text(json.dumps(rows))

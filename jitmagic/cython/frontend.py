@@ -1,0 +1,110 @@
+"""Builds a Cython cell, and opens it. A cache hit ends here, without importing Cython."""
+
+from __future__ import annotations
+
+import json
+import linecache
+import os
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from types import ModuleType
+
+from ..builder.build import Build, Task
+from ..builder.inputs import digest_text
+from ..builder.project import Project
+from ..builder.versions import package_key
+from ..builder.workspace import Workspace
+from ..recipe import Recipe
+from ..runtime import loader
+from ..runtime.product import Exports, Product, public_names
+from . import directives, shared
+
+ANNOTATION = "annotation.json"
+
+
+def module_name(recipe: Recipe) -> str:
+    return f"_cell_{digest_text(recipe.numbered_source)[:12]}"
+
+
+def file_name(recipe: Recipe) -> str:
+    """Tracebacks name it, and linecache knows its text. Profilers take it for a notebook's cell."""
+    return f"<ipython-input-cython{module_name(recipe)}>"
+
+
+def build_cell(build: Build, recipe: Recipe) -> Product:
+    options = directives.applied(recipe.options, recipe.source)
+    options = replace(options, cplus=options.cplus or bool(recipe.cells))
+    project = Project.of(build, replace(recipe, options=options), "c++" if options.cplus else "c")
+    key = project.key() | package_key("Cython", "numpy") | _cimported_folders(recipe)
+
+    def make(space: Workspace) -> None:
+        from .make import make_binary
+
+        make_binary(project, space)
+
+    def annotate(space: Workspace) -> None:
+        from .annotation import make_annotation
+
+        make_annotation(project, space)
+
+    task = Task("Cython cell", recipe.source, key, make, options.force)
+    product = Product(build.get(task), project.compiler)
+    if options.annotate or options.annotate_fullc:
+        key = key | {"all of the C": str(options.annotate_fullc)}
+        entry = build.get(Task("Cython annotation", recipe.source, key, annotate))
+        product.annotation = json.loads(entry.read(ANNOTATION))
+    return product
+
+
+def open_cell(build: Build, recipe: Recipe, product: Product) -> Callable[[], Exports]:
+    """Calling the result runs the cell's top-level code."""
+    if product.entry.meta["shared"]:
+        shared.load(build, product.compiler)
+    module = product.create_module(build, module_name(recipe))
+
+    def run() -> Exports:
+        execute(recipe, module, recipe.options.name)
+        names = public_names(module)
+        for value in names.values():
+            if getattr(value, "__globals__", None) is vars(module):
+                value.__source__ = recipe.source
+        return Exports(module, names, state=_state(recipe.source, module))
+
+    return run
+
+
+def execute(recipe: Recipe, module: ModuleType, name: str | None) -> None:
+    lines = recipe.numbered_source.splitlines(keepends=True)
+    linecache.cache[file_name(recipe)] = len(recipe.source), None, lines, file_name(recipe)
+    # Dataclasses and pickle look for a class's module under the name that it was compiled with.
+    own, earlier = module.__name__, sys.modules.get(module.__name__)
+    sys.modules[own] = module
+    module.__name__ = name or own
+    try:
+        loader.execute(module)
+    except BaseException:
+        sys.modules.pop(own, None)
+        sys.modules.update({own: earlier} if earlier else {})
+        raise
+
+
+def _cimported_folders(recipe: Recipe) -> dict[str, str]:
+    """Cython also looks for .pxd files on sys.path, which may differ the next time."""
+    lines = re.findall(r"(?m)^\s*(?:from\s+(\w+)\S*\s+cimport|cimport\s+(\w+))|cimports\.(\w+)", recipe.source)
+    folders = [path for path in sys.path if os.path.abspath(path) != recipe.folder]
+    found = {}
+    for name in {"".join(groups) for groups in lines} - {"libc", "libcpp", "cpython", "cython"}:
+        paths = (os.path.join(folder, name) for folder in folders)
+        paths = (path for path in paths if os.path.isdir(path) or os.path.exists(f"{path}.pxd"))
+        found[f"the folder of {name}"] = next(paths, "")
+    return found
+
+
+def _state(source: str, module: ModuleType) -> list[str]:
+    names = re.findall(r"(?m)^\s+global\s+(\w+)", source) + re.findall(r"\b(rand)\s*\(", source)
+    for name, value in vars(module).items():
+        if re.match(r"random$|numpy\.random", type(value).__module__) and not callable(value):
+            names.append(name)
+    return names

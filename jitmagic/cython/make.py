@@ -1,0 +1,147 @@
+"""Builds a Cython cell."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from ..builder import flags, steps
+from ..builder.diagnostics import CELL, Diagnostic, compile_error
+from ..builder.flags import Flags
+from ..builder.project import Project
+from ..builder.steps import OBJECT, Unit
+from ..builder.toolchain import find_compiler, python_includes
+from ..builder.versions import numpy_include
+from ..builder.workspace import Workspace
+from ..errors import CompileError
+from ..runtime import support
+from ..runtime.loader import LIBRARY
+from . import directives, pgo, shared
+from .translate import Translation, translate
+
+_PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.h")
+_GENERATED = "<generated C>"
+# These change the layout of what the shared module holds.
+_NEEDS_OWN_SUPPORT = re.compile(r"CYTHON_[A-Z]|Py_LIMITED_API|subinterpreters_compatible")
+
+
+def make_binary(project: Project, space: Workspace) -> None:
+    build = space.build
+    needs = [functools.partial(build.get, t) for t in support.missing(project.compiler, project.recipe.source)]
+    build.monitor.plan(3)
+    if project.options.pgo:
+        build.monitor.parallel(*needs)
+        needs = []
+    build.monitor.parallel(lambda: _Maker(project, space).make(), *needs)
+
+
+def translated(
+    project: Project, space: Workspace, may_share: bool, annotate: str = ""
+) -> tuple[Project, Translation, bool]:
+    """The `# distutils:` lines of a .pxd file come to light only by translating, and may change that."""
+    options, done = project.options, set[str]()
+    while True:
+        settings = repr(options) + project.recipe.source + os.environ.get("CFLAGS", "")
+        use_shared = may_share and not _NEEDS_OWN_SUPPORT.search(settings)
+        made = translate(space, replace(project.recipe, options=options), use_shared, annotate)
+        before = options
+        for path in [path for path in made.files if path not in done]:
+            done.add(path)
+            text = Path(space.build.folder, path).read_text(encoding="utf-8-sig", errors="replace")
+            options = directives.applied(options, text)
+            headers = re.findall(r"""extern\s+from\s+["']([^"'<]+)""", text)
+            if any(Path(space.build.folder, path).parent.joinpath(h).exists() for h in headers):
+                options = replace(options, include=(*options.include, os.path.dirname(path) or "."))
+        if options.cplus == before.cplus and not (use_shared and _NEEDS_OWN_SUPPORT.search(repr(options))):
+            break
+    made.check()
+    project = replace(project, recipe=replace(project.recipe, options=options))
+    if options.cplus and project.compiler.dialect == "c":
+        project.compiler = find_compiler(space.build, "c++", options.compiler)
+        space.depend_on(filter(os.path.isfile, project.compiler.command))
+    return project, made, use_shared
+
+
+class _Maker:
+    def __init__(self, project: Project, space: Workspace) -> None:
+        self.space = space
+        options = project.options
+        may_share = not (options.debug or options.profile) and (
+            shared.NAME in sys.modules or space.build.optional(shared.task(project.compiler))
+        )
+        self.project, translation, space.meta["shared"] = translated(project, space, bool(may_share))
+        for diagnostic in translation.diagnostics:
+            if diagnostic.source:
+                space.show(diagnostic)
+        self.code = translation.code
+        self.options = self.project.options
+        self.common = self.project.library_flags(space)
+        if self.project.wants_openmp([self.code], self.options.src):
+            self.common += flags.openmp(self.project.compiler)
+
+    def make(self) -> None:
+        if self.options.profile and sys.version_info[:2] == (3, 12):
+            message = "Cython cannot profile on Python 3.12; use 3.11, or 3.13 or later"
+            self.space.show(Diagnostic("warning", message))
+        extra = pgo.train(self.space, self.project, self._build) if self.options.pgo else Flags()
+        self._build(extra, self.space.output(LIBRARY))
+
+    def _build(self, extra: Flags, output: str) -> None:
+        project, space = self.project, self.space
+        compiler = project.compiler
+        # As under Python's own flags, signed overflow wraps.
+        defaults = ["-fwrapv", *flags.hidden_symbols(compiler)]
+        chosen = flags.for_options(compiler, self.options, defaults, space.build.folder)
+        chosen = self._ours() + chosen + self.common + extra
+        extras = project.source_objects(space, self.options.src, defaults, self.common)
+        compile_cell = functools.partial(self._compile, chosen.without_link(), extra == Flags())
+        entries = space.build.monitor.parallel(compile_cell, *extras)[1:]
+        objects = [space.file("cell.o"), *(space.use(entry).file(OBJECT) for entry in entries if entry)]
+        if any(not path.endswith(".c") for path in self.options.src):
+            compiler = find_compiler(space.build, "c++", self.options.compiler)
+        link = [*flags.shared_library(), *support.link_flags(compiler), *chosen.link, "-lm"]
+        steps.link(space, compiler, objects, link, output)
+
+    def _ours(self) -> Flags:
+        defines = [] if self.options.debug or "-UNDEBUG" in self.options.compile_args else ["NDEBUG"]
+        if self.options.profile:
+            defines += ["CYTHON_TRACE=1", "CYTHON_TRACE_NOGIL=1"]
+        prints = re.search(r"printf|puts|putchar|\bc(out|err)\b", self.project.recipe.source)
+        if prints and "#pragma omp" in self.code and sys.platform == "linux":
+            defines.append("PyEval_RestoreThread=jitmagic_restore_thread")
+        return Flags(defines=tuple(defines), system_dirs=(*python_includes(), numpy_include()))
+
+    def _compile(self, chosen: Flags, with_prelude: bool) -> None:
+        recipe = self.project.recipe
+        unit = Unit(
+            self.project.compiler,
+            chosen,
+            "Compiling the cell",
+            f'#line 1 "{_GENERATED}"\n{self.code}',
+            prelude=_PRELUDE if with_prelude else "",
+            sources={CELL: recipe.numbered_source},
+            translated=True,
+        )
+        if recipe.cells:
+            from ..cpp.headers import Included
+
+            included = Included(recipe)
+            unit = replace(unit, sources={**unit.sources, **included.sources}, headers=included.headers)
+        try:
+            steps.compile_unit(self.space, unit, self.space.file("cell.o"))
+        except CompileError as error:
+            raise compile_error([self._placed(found) for found in error.diagnostics]) from None
+
+    def _placed(self, error: Diagnostic) -> Diagnostic:
+        """A missing header belongs to the line that names it. Generated lines mean nothing."""
+        if error.file != _GENERATED:
+            return error
+        header = re.search(r"([\w./-]+)'?(?:: No such file| file not found)", error.message)
+        for number, line in enumerate(self.project.recipe.numbered_source.split("\n"), 1):
+            if header and header[1] in line:
+                return Diagnostic("error", error.message, CELL, number, source=line)
+        return Diagnostic("error", f"in the generated C: {error.message}")

@@ -1,0 +1,188 @@
+"""Runs Cython's compiler in this process, where it stays warm."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from Cython import Utils
+from Cython.Compiler import Errors, Main, Options, Pipeline, Scanning
+from Cython.Compiler.StringEncoding import EncodedString
+
+from ..builder.diagnostics import CELL, Diagnostic, Sources, compile_error
+from ..builder.workspace import Workspace
+from ..recipe import Recipe
+from . import shared
+from .frontend import file_name, module_name
+
+_MESSAGE = re.compile(
+    r"(?:(?P<kind>warning|performance hint|note): |\nError compiling Cython file:\n.*?\^\n-{60}\n)"
+    r"(?P<file>[^\n]*?):(?P<line>\d+):(?P<column>\d+): ?(?P<text>.*)",
+    re.DOTALL,
+)
+_PATH_CACHES = (
+    Utils.find_root_package_dir, Utils.check_package_dir, Utils.contains_init, Utils.path_exists,
+    Utils.find_versioned_file, Main.search_include_directories, Main.search_module_in_dir,
+)  # fmt: skip
+
+_lock = threading.RLock()  # Cython keeps its state in module globals
+os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+
+
+@dataclass
+class Translation:
+    path: str  # of the C file; an annotation is beside it
+    files: list[str] = field(default_factory=list)  # the .pxd and .pxi files that were read
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+
+    @property
+    def code(self) -> str:
+        return Path(self.path).read_text(encoding="utf-8", errors="replace")
+
+    def check(self) -> None:
+        if errors := [found for found in self.diagnostics if found.severity == "error"]:
+            raise compile_error(errors)
+
+
+def translate(space: Workspace, recipe: Recipe, use_shared: bool, annotate: str = "") -> Translation:
+    options = recipe.options
+    directives: dict[str, Any] = {}
+    if options.debug:
+        directives |= dict.fromkeys(("boundscheck", "nonecheck", "overflowcheck", "initializedcheck"), True)
+    if options.profile:
+        directives |= dict.fromkeys(("profile", "linetrace", "binding"), True)
+    name = module_name(recipe)
+    made = Translation(space.file("translated.cpp" if options.cplus else "translated.c"))
+    settings = Options.CompilationOptions(
+        Options.default_options,
+        output_file=made.path,
+        include_path=[os.path.join(space.build.folder, path) for path in ("", *options.include)],
+        cplus=options.cplus,
+        language_level=int(options.language_level),
+        compiler_directives=directives,
+        emit_linenums=True,
+        annotate=annotate,
+        shared_utility_qualified_name=shared.NAME if use_shared else None,
+    )
+    source = _CellSource(space.write(f"{name}.pyx", _as_utf8(recipe)), file_name(recipe))
+    with _compiler(space) as messages:
+        context = _Context.from_options(settings)
+        context.space, context.translation = space, made
+        settings.configure_language_defaults("pyx")
+        unit = Main.CompilationSource(source, EncodedString(name), space.path)
+        result = Main.create_default_resultobj(unit, settings)
+        error = Pipeline.run_pipeline(Pipeline.create_pyx_pipeline(context, settings, result), unit)[0]
+    space.build.monitor.record("".join(messages).strip())
+    sources = Sources({CELL: recipe.numbered_source}, made.files.__contains__, space.build.folder)
+    made.diagnostics = [_diagnostic(text, sources, space) for text in messages]
+    if error and not any(found.severity == "error" for found in made.diagnostics):
+        made.diagnostics.append(Diagnostic("error", f"Cython failed: {error}"))
+    return made
+
+
+def write_shared_module(space: Workspace, name: str) -> str:
+    from Cython.Build.SharedModule import generate_shared_module
+
+    made = Translation(space.file(f"{name}.c"))
+    settings = Options.CompilationOptions(
+        Options.default_options, shared_c_file_path=made.path, language_level=3
+    )
+    with _compiler(space):
+        error = generate_shared_module(settings)[0]
+    if error:
+        raise compile_error([Diagnostic("error", f"Cython failed on its shared module: {error}")])
+    return made.code
+
+
+class _Messages(list[str]):
+    write = list.append
+
+
+@contextlib.contextmanager
+def _compiler(space: Workspace) -> Iterator[list[str]]:
+    monitor = space.build.monitor
+    with monitor.interruptible(), monitor.step("Translating with Cython"), _lock:
+        for function in _PATH_CACHES:  # files come and go while the kernel lives
+            function.cache_clear()
+        Errors.reset()
+        messages = Errors.threadlocal.cython_errors_echo_file = _Messages()
+        try:
+            yield messages
+        finally:
+            Errors.reset()
+            Options.cimport_from_pyx = False
+
+
+class _CellSource(Scanning.FileSourceDescriptor):  # type: ignore[misc]
+    """Named for tracebacks in one way, and for the C compiler in another."""
+
+    def __init__(self, path: str, shown: str) -> None:
+        super().__init__(path)
+        self.file_path = shown
+
+    def get_description(self) -> str:
+        return CELL
+
+    get_error_description = get_description
+
+
+class _Context(Main.Context):  # type: ignore[misc]
+    """Records each file that a search finds, and the places where it found none."""
+
+    space: Workspace
+    translation: Translation
+
+    def search_include_directories(
+        self, qualified_name: str, suffix: str | None = None, *args: Any, **keywords: Any
+    ) -> str | None:
+        found: str | None = super().search_include_directories(qualified_name, suffix, *args, **keywords)
+        folder = self.space.build.folder
+        if suffix == ".py" or qualified_name.startswith("_cell_"):
+            return found
+        stem = qualified_name.replace(".", "/")
+        names = [f"{stem}.pxd", f"{stem}/__init__.pxd", f"{qualified_name}.pxd"] if suffix else [qualified_name]
+        beside = [os.path.dirname(path) for path in self.translation.files if not os.path.isabs(path)]
+        searched = [*self.include_directories, *(sys.path if keywords.get("sys_path") else ())]
+        for directory in {*(_relative(path, folder) for path in searched), *beside}:
+            self.space.inputs.add_missing(directory or ".", names, folder)
+        if found and (path := _relative(found, folder)) not in self.translation.files:
+            self.translation.files.append(path)
+            self.space.depend_on([path], local=not _is_installed(found))
+        return found
+
+
+def _is_installed(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
+
+
+def _relative(path: str, folder: str) -> str:
+    """Paths that were reached from the working folder stay relative to it."""
+    path = os.path.join(os.getcwd(), path)
+    inside = path.startswith(os.path.join(folder, "")) or path == folder
+    return os.path.relpath(path, folder) if inside and not _is_installed(path) else path
+
+
+def _as_utf8(recipe: Recipe) -> str:
+    """A cell is text already, whatever encoding its first lines claim."""
+    lines = io.StringIO(recipe.numbered_source).readlines()
+    return "".join([*(re.sub(r"^(\s*#.*?)coding[:=]", r"\1", line) for line in lines[:2]), *lines[2:]])
+
+
+def _diagnostic(text: str, sources: Sources, space: Workspace) -> Diagnostic:
+    found = _MESSAGE.fullmatch(text.rstrip())
+    if found is None:
+        return Diagnostic("output", text.strip())
+    file = CELL if found["file"] == CELL else _relative(found["file"], space.build.folder)
+    kind, message, number = found["kind"], found["text"], int(found["line"])
+    message = f"{kind}: {message}" if kind == "performance hint" else message
+    column = len(sources.line(file, number)[: int(found["column"])].encode()) + 1
+    message = message.partition("\nCompiler crash traceback")[0].strip()
+    return sources.place(Diagnostic("warning" if kind else "error", message, file, number, column))
