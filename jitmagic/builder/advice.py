@@ -8,7 +8,13 @@ import platform
 import sys
 
 _PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
-_MANAGERS = ("sudo apt install", "sudo dnf install", "sudo pacman -S", "brew install", "conda install")
+_MANAGERS = (
+    "sudo apt install",
+    "sudo dnf install",
+    "sudo pacman -S",
+    "brew install",
+    "conda install",
+)
 _PACKAGES = {
     "compiler": ("g++", "gcc-c++", "gcc", "gcc", "cxx-compiler"),
     "clang": ("clang", "clang", "clang", "llvm", "clangxx"),

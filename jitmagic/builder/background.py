@@ -87,6 +87,10 @@ def submit(tasks: Iterable[Task], cache: Cache) -> None:
             _helper.thread.start()
 
 
+def is_busy() -> bool:
+    return _helper.thread is not None
+
+
 def wait() -> None:
     if thread := _helper.thread:
         thread.join()

@@ -162,10 +162,14 @@ class Build:
                 if shutil.disk_usage(path).free < 2**16:
                     raise OSError(errno.ENOSPC, "No space left on device") from error
                 raise
-            entry = Entry(space.outputs, task.label, task.labelled_key, space.inputs, {}, space.meta)
+            entry = Entry(
+                space.outputs, task.label, task.labelled_key, space.inputs, {}, space.meta
+            )
             if (descriptor := lease(entry.path)) is not None:
                 self._leases.append(descriptor)
-            older = [p for p in self.cache.candidates(subject) if os.path.basename(p).startswith(key)]
+            older = [
+                p for p in self.cache.candidates(subject) if os.path.basename(p).startswith(key)
+            ]
             self.cache.publish(entry, subject, key)
         for path in older[0 if task.forced else _VARIANTS_KEPT :]:
             self.cache.remove(path)
@@ -189,7 +193,9 @@ class Build:
                 waited = False
                 while time.monotonic() < deadline:
                     try:
-                        held.enter_context(lock.acquire(timeout=0.1 if waited else 0, poll_interval=0.01))
+                        held.enter_context(
+                            lock.acquire(timeout=0.1 if waited else 0, poll_interval=0.01)
+                        )
                         break
                     except filelock.Timeout:
                         if self.monitor.cancelled.is_set():

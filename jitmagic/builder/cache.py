@@ -21,12 +21,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import platformdirs
-
 from ..errors import CacheError, OptionError
 from .inputs import Inputs, digest_text, fingerprint, matches
+from .location import FORMAT, cache_root
 
-FORMAT = "jitmagic-v1"
 MANIFEST = "manifest"
 LEDGER_UNIT = 2**14
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# A cache of compiled cells, by jitmagic.\n"
@@ -99,12 +97,9 @@ def children(path: str) -> list[str]:
 
 class Cache:
     def __init__(self) -> None:
-        chosen = os.environ.get("JITMAGIC_CACHE_DIR")
-        self.location = os.path.abspath(
-            os.path.expanduser(chosen) if chosen else platformdirs.user_cache_dir("jitmagic")
-        )
+        self.root = cache_root()
+        self.location = os.path.dirname(self.root)
         self.limit = _size_limit()
-        self.root = os.path.join(self.location, FORMAT)  # all that we make is below this
         self.roots = [self.root]
         if not _prepare(self.location):
             spare = os.path.join(tempfile.gettempdir(), f"jitmagic-{os.getuid()}")

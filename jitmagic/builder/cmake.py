@@ -70,7 +70,9 @@ def _project_files(build: Build, source: str) -> list[str]:
         if "CMakeCache.txt" in names or build.cache.holds(f"{folder}/"):
             subfolders.clear()
             continue
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__pycache")))
+        subfolders[:] = sorted(
+            name for name in subfolders if not name.startswith((".", "__pycache"))
+        )
         found += [f"{folder}/{name}" for name in sorted(names) if not name.endswith(".ipynb")]
     return [path for path in found if os.path.isfile(path)]
 

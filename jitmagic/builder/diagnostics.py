@@ -99,10 +99,17 @@ class Sources:
     def place(self, diagnostic: Diagnostic, context: Sequence[Diagnostic] = ()) -> Diagnostic:
         """Add the source; an error inside a library moves to the user's line that caused it."""
         notes = tuple(replace(n, source=self.line(n.file, n.line)) for n in diagnostic.notes)
-        causes = [*context, *(n for n in notes if re.match("in (instantiation|expansion)", n.message))]
+        causes = [
+            *context,
+            *(n for n in notes if re.match("in (instantiation|expansion)", n.message)),
+        ]
         for spot in (diagnostic, *causes):
             if source := self.line(spot.file, spot.line):
-                place: dict[str, Any] = {"file": spot.file, "line": spot.line, "column": spot.column}
+                place: dict[str, Any] = {
+                    "file": spot.file,
+                    "line": spot.line,
+                    "column": spot.column,
+                }
                 notes = tuple(note for note in notes if note is not spot)
                 return replace(diagnostic, source=source, notes=(*notes, *context), **place)
         return replace(diagnostic, notes=(*notes, *context))
@@ -123,7 +130,9 @@ class Parser:
         if _CONTEXT.match(line) and not re.match(r"[^']*: (?:error|warning|note): ", line):
             if place := _PLACE.search(line):
                 column = int(place[3] or 0)
-                self._context.append(Diagnostic("note", _CONTEXT_NOTE, place[1], int(place[2]), column))
+                self._context.append(
+                    Diagnostic("note", _CONTEXT_NOTE, place[1], int(place[2]), column)
+                )
         elif match := _LOCATED.fullmatch(line) or _UNLOCATED.fullmatch(line):
             self._start(match.groupdict())
         elif not _NOISE.match(line):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from ..options import Options
 
 SLOW_AFTER_S = 0.5
+NOTEBOOK_OUTPUT_LIMIT = 16 * 2**20
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class Reporter:
     def close(self, outcome: str) -> None:
         """The build is over, and any live display should give way to `outcome`."""
 
+    def summary(self, text: str) -> None:
+        if not self.options.quiet:
+            print(text, flush=True)
+
 
 class Silent(Reporter):
     """For work that nobody asked for."""
@@ -69,3 +74,5 @@ class Silent(Reporter):
 
 # The notebook extension puts its own here, so that compile_cpp and templates show its widget too.
 new_reporter: Callable[[Options], Reporter] = Reporter
+# The bytes that one call may print. A script's output may be its data, so only notebooks set this.
+output_limit: int | None = None

@@ -25,7 +25,9 @@ class Flags:
     link: tuple[str, ...] = ()
 
     def __add__(self, other: Flags) -> Flags:
-        return Flags(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Flags(
+            *(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
 
     def without_link(self) -> Flags:
         return replace(self, link=())
@@ -90,22 +92,24 @@ def standard(compiler: Compiler, options: Options) -> list[str]:
 
 def _optimisation(compiler: Compiler, options: Options) -> list[str]:
     level = "1" if options.debug and options.optimize == "3" else options.optimize
-    flags = [f"-O{level}", "-fPIC", "-fno-math-errno"]
+    flags = [f"-O{level}", "-fPIC", *arithmetic(options)]
     if compiler.family == "zig":  # its driver has other defaults than Clang's
         flags += ["-UNDEBUG", "-fno-sanitize=undefined", "-g0"]
     if not options.portable:
         flags += native_flags()
     elif compiler.family == "zig":
         flags.append("-mcpu=baseline")
-    if options.fast_math:
-        # Not -ffast-math, which also assumes that there is no NaN or infinity.
-        flags += ["-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"]
-        flags += ["-fno-trapping-math", "-ffp-contract=fast"]
-    else:
-        flags.append("-ffp-contract=off")
     if options.debug:
         flags += ["-gdwarf-4", "-fno-omit-frame-pointer", "-fno-optimize-sibling-calls"]
     return flags
+
+
+def arithmetic(options: Options) -> list[str]:
+    if not options.fast_math:
+        return ["-fno-math-errno", "-ffp-contract=off"]
+    # Not -ffast-math, which also assumes that there is no NaN or infinity.
+    reordering = ["-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"]
+    return ["-fno-math-errno", *reordering, "-fno-trapping-math", "-ffp-contract=fast"]
 
 
 def any_cpu(compiler: Compiler) -> list[str]:

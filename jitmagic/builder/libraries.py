@@ -73,7 +73,9 @@ def _pkg_config(space: Workspace, name: str) -> Flags:
     problem = f"--pkg {name} is not a Python package with headers"
     program = shutil.which("pkg-config")
     if program is None:
-        raise ToolchainError(f"{problem}, and pkg-config is missing. {advice.install('pkg-config')}")
+        raise ToolchainError(
+            f"{problem}, and pkg-config is missing. {advice.install('pkg-config')}"
+        )
 
     def ask(question: str) -> list[str]:
         status, answer = space.run(f"Looking for {name}", [program, question, "--", name])

@@ -87,7 +87,9 @@ def record_libraries(space: Workspace, compiler: Compiler, flags: Sequence[str])
     for word in joined:
         if word.startswith("-l"):
             stem = word[2:]
-            names = [stem[1:]] if stem[:1] == ":" else [f"lib{stem}.{e}" for e in ("so", "dylib", "a")]
+            names = (
+                [stem[1:]] if stem[:1] == ":" else [f"lib{stem}.{e}" for e in ("so", "dylib", "a")]
+            )
             for directory in folders:
                 space.inputs.add_missing(directory, names, folder)
                 found = [os.path.join(directory, name) for name in names]

@@ -87,7 +87,11 @@ def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") 
     def take(diagnostic: Diagnostic) -> None:
         if unit.translated and diagnostic.file == CELL:
             message = re.sub(r"__pyx_[vf]_(\d+_\w+?[0-9a-f]{12}_)?", "", diagnostic.message)
-            source = "" if "__pyx" in message.lower() and diagnostic.severity != "error" else diagnostic.source
+            source = (
+                ""
+                if "__pyx" in message.lower() and diagnostic.severity != "error"
+                else diagnostic.source
+            )
             diagnostic = replace(diagnostic, message=message, column=0, source=source)
         if diagnostic.severity == "error":
             errors.append(diagnostic)
@@ -157,7 +161,9 @@ def link(
         _raise_if_incomplete(text, compiler)
         if missing := re.findall(r"undefined (?:reference to|symbol:) [`']?([^'\n]+)", text):
             raise missing_symbols(missing)
-        lines = [line for line in text.split("\n") if not re.search("ld returned|command failed", line)]
+        lines = [
+            line for line in text.split("\n") if not re.search("ld returned|command failed", line)
+        ]
         message = re.sub(r"\S*/ld(\.\w+)?: (error: )?", "", "\n".join(lines[:10]))
         message = re.sub(re.escape(space.build.cache.root) + r"\S*?\.o", "the cell", message)
         raise compile_error([Diagnostic("error", message or _failure("linker", status))])
@@ -168,7 +174,9 @@ def link(
 
 
 def missing_symbols(names: Sequence[str]) -> CompileError:
-    error = compile_error([Diagnostic("error", f"'{name}' is used but not defined") for name in names])
+    error = compile_error(
+        [Diagnostic("error", f"'{name}' is used but not defined") for name in names]
+    )
     error.advise("Define it in the cell, add its source file with -S, or its library with -l.")
     return error
 

@@ -26,7 +26,9 @@ def cfunc(function: Any) -> Any:
     return as_ctypes(function)
 
 
-def _compile(language: Literal["cpp", "cython"], source: str, keywords: dict[str, Any]) -> ModuleType:
+def _compile(
+    language: Literal["cpp", "cython"], source: str, keywords: dict[str, Any]
+) -> ModuleType:
     from .. import options
     from ..builder import events
     from ..recipe import Recipe, clean_source

@@ -51,7 +51,8 @@ class _Instances:
         mentioned = {name: made for name, made in self._classes.items() if name in spelled}
         known = owner.classes | mentioned
         kinds = load.product.entry.meta["types"] | {
-            name: "enum" if hasattr(made, "__members__") else "class" for name, made in mentioned.items()
+            name: "enum" if hasattr(made, "__members__") else "class"
+            for name, made in mentioned.items()
         }
         instance = replace(instance, known={n: kind for n, kind in kinds.items() if n in known})
         # A header may have changed since, and the instance must agree with the classes.
@@ -64,14 +65,22 @@ class _Instances:
                 return frontend.open_cell(build, recipe, product, load.import_name, known)
 
             try:
-                binder = running.building(recipe, events.new_reporter(recipe.options), prepare)().binder
+                binder = running.building(
+                    recipe, events.new_reporter(recipe.options), prepare
+                )().binder
             except CompileError as error:
                 error.advise(f"This came from instantiating {instance.path} for: {spelled}")
                 raise
-        binder.reduce = functools.partial(pickles.reduce_in_instance, owner.objects[instance.path], tuple(given) if instance.explicit else ())
+        binder.reduce = functools.partial(
+            pickles.reduce_in_instance,
+            owner.objects[instance.path],
+            tuple(given) if instance.explicit else (),
+        )
         new = {name: made for name, made in binder.classes.items() if name not in known}
         self._classes |= new
         made = next(iter(new.values()), None) or binder.objects.get(instance.path)
         if made is None:
-            raise TypeError(f"{instance.path} cannot be bound for {spelled}: {'; '.join(binder.skipped.values())}")
+            raise TypeError(
+                f"{instance.path} cannot be bound for {spelled}: {'; '.join(binder.skipped.values())}"
+            )
         return made

@@ -39,7 +39,9 @@ def linked(recipe: Recipe, named: Mapping[str, Recipe]) -> Recipe:
             if inner == options.name:
                 raise CompileError(f"{name} includes {inner}, so {inner} cannot include {name}")
             if (version.source, version.key()) != (named[inner].source, named[inner].key()):
-                raise CompileError(f"{name} was built before {inner} changed. Run {name} again first.")
+                raise CompileError(
+                    f"{name} was built before {inner} changed. Run {name} again first."
+                )
         for option in _INHERITED:
             own = getattr(options, option)
             inherited = tuple(value for value in getattr(cell.options, option) if value not in own)

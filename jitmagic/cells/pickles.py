@@ -20,7 +20,6 @@ from typing import Any
 
 from ..builder import events
 from ..errors import JitError
-from ..runtime import binding
 from ..runtime.binding.classes import Class, EnumClass
 from . import loads
 from .loads import Load
@@ -32,11 +31,15 @@ _lock = threading.RLock()
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
-def restore(version: int, token: str, payload: bytes, included: Mapping[str, Any]) -> types.ModuleType:
+def restore(
+    version: int, token: str, payload: bytes, included: Mapping[str, Any]
+) -> types.ModuleType:
     if load := loads.by_token.get(token):
         return load.module
     if version != FORMAT:
-        raise JitError(f"this pickle has format {version}, from a newer jitmagic; upgrade to open it")
+        raise JitError(
+            f"this pickle has format {version}, from a newer jitmagic; upgrade to open it"
+        )
     from . import running
 
     with _lock:
@@ -67,7 +70,9 @@ def find_in_instance(template: Any, arguments: tuple[Any, ...], path: str) -> An
 
 def rebuild(make: Any, arguments: tuple[Any, ...]) -> Any:
     """copy.copy passes references on as they are."""
-    make, *rest = (item.made if isinstance(item, _Reference) else item for item in (make, *arguments))
+    make, *rest = (
+        item.made if isinstance(item, _Reference) else item for item in (make, *arguments)
+    )
     return make(*rest)
 
 
@@ -81,7 +86,6 @@ def enable(load: Load) -> None:
     if binder := load.exports.binder:
         module._jit_reduce = functools.partial(_reduce_module, load)
         binder.reduce = lambda path: (find, (module, path))
-        copyreg.pickle(binding.native.Function, _reduce_function)
         for metaclass in (Class, EnumClass):
             copyreg.pickle(metaclass, _reduce_class)
     elif not load.is_program:
@@ -121,15 +125,12 @@ def _payload(load: Load) -> bytes:
     return buffer.getvalue()
 
 
-def _reduce_function(function: Any) -> Any:
-    details = function._jit_details
-    if details.owner is not None:
-        raise TypeError("cannot pickle a std::function: what it has captured lives in C++")
-    return details.binder.reduce(details.path)
-
-
 def _reduce_class(made: Any) -> Any:
-    return made._jit_binder.reduce(made.__qualname__) if "_jit_path" in vars(made) else made.__qualname__
+    return (
+        made._jit_binder.reduce(made.__qualname__)
+        if "_jit_path" in vars(made)
+        else made.__qualname__
+    )
 
 
 # Cython's objects, and those of a cell with its own module, would pickle by their module's name.
@@ -142,7 +143,10 @@ def _enable_members(module: Any, own_name: str) -> None:
         if isinstance(value, type) and value.__module__ in (own_name, module.__name__):
             _classes[value] = module
             copyreg.pickle(value, _reduce_object)
-        for member in (value, *(vars(value).values() if isinstance(value, type) and value in _classes else ())):
+        for member in (
+            value,
+            *(vars(value).values() if isinstance(value, type) and value in _classes else ()),
+        ):
             if "cython_function" in type(member).__name__:
                 copyreg.pickle(type(member), _reduce_cython_function)
 

@@ -25,7 +25,9 @@ from .snapshot import Snapshot
 _ATTEMPTS = 4
 
 
-def run(recipe: Recipe, reporter: Reporter, on_built: Callable[[Load], None] = lambda load: None) -> Load:
+def run(
+    recipe: Recipe, reporter: Reporter, on_built: Callable[[Load], None] = lambda load: None
+) -> Load:
     """Run a cell as the user asked. `on_built` comes before any of its code runs."""
     recipe = names.linked(recipe, {name: load.recipe for name, load in names.newest.items()})
     load = Load(recipe, {name: names.newest[name] for name in recipe.all_cells()})
@@ -36,7 +38,10 @@ def run(recipe: Recipe, reporter: Reporter, on_built: Callable[[Load], None] = l
 
 
 def start(
-    load: Load, recipe: Recipe, reporter: Reporter, on_built: Callable[[Load], None] = lambda load: None
+    load: Load,
+    recipe: Recipe,
+    reporter: Reporter,
+    on_built: Callable[[Load], None] = lambda load: None,
 ) -> None:
     """`recipe` is the load's, in the folder where it is to be built."""
 

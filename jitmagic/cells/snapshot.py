@@ -27,7 +27,9 @@ class Snapshot:
 
     def is_current(self) -> bool:
         try:
-            return os.path.isdir(self.recipe.folder) and self == Snapshot.take(self.recipe, self.files)
+            return os.path.isdir(self.recipe.folder) and self == Snapshot.take(
+                self.recipe, self.files
+            )
         except OSError:
             return False
 
@@ -37,7 +39,9 @@ class Snapshot:
 
         def carried(path: str) -> str:
             relative = os.path.relpath(os.path.join(folder, path), folder)
-            inside = relative == "." or any(f"{name}/".startswith(f"{relative}/") for name in self.files)
+            inside = relative == "." or any(
+                f"{name}/".startswith(f"{relative}/") for name in self.files
+            )
             return (relative if os.path.isabs(path) else path) if inside else in_place(path)
 
         def in_place(path: str) -> str:

@@ -24,10 +24,15 @@ def clashing(cell: Cell, errors: Sequence[Diagnostic]) -> set[str]:
     suspects = set()
     for error in errors:
         # When both declarations are the user's, so is the mistake.
-        if _CLASH.search(error.message) and not (error.notes and all(n.source for n in error.notes)):
+        if _CLASH.search(error.message) and not (
+            error.notes and all(n.source for n in error.notes)
+        ):
             at_caret = error.source.encode()[error.column - 1 :].decode(errors="ignore")
             quoted = re.findall(r"'([^'(]*)", error.message)[::2]
-            suspects |= {*re.findall(r"^\w+", at_caret), *re.findall(r"(\w+)(?:\[.*)?$", "\n".join(quoted), re.M)}
+            suspects |= {
+                *re.findall(r"^\w+", at_caret),
+                *re.findall(r"(\w+)(?:\[.*)?$", "\n".join(quoted), re.M),
+            }
     return {name for name in suspects & declared if not name.endswith(RENAMED)}
 
 

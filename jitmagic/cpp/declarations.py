@@ -85,13 +85,17 @@ class Cell:
         elif kind in _BRANCHES:
             self._branch(node, context)
         elif kind in ("preproc_def", "preproc_function_def"):
-            self.macros[raw(node.child_by_field_name("name"))] = raw(node.child_by_field_name("value"))
+            self.macros[raw(node.child_by_field_name("name"))] = raw(
+                node.child_by_field_name("value")
+            )
         elif kind == "access_specifier":
             context.access[0] = raw(node) == "public"
         elif kind in ("type_definition", "alias_declaration"):
             self._alias(node, context)
         elif kind == "using_declaration" and isinstance(context.scope, Class):
-            context.scope.inherits_constructors |= bool(re.search(r"\b(\w+)(<.*>)?::\1;", raw(node)))
+            context.scope.inherits_constructors |= bool(
+                re.search(r"\b(\w+)(<.*>)?::\1;", raw(node))
+            )
         elif kind == "ERROR":
             self._read_all(node, context)
         elif kind.endswith(("_statement", "_loop", "_expression")) and raw(node) != ";":
@@ -152,7 +156,11 @@ class Cell:
             self._enum(name, body, context, scope)
         elif name:
             clause = child(node, "base_class_clause")
-            bases = [text(n) for n in clause.named_children if "type" in n.type or "ident" in n.type] if clause else []
+            bases = (
+                [text(n) for n in clause.named_children if "type" in n.type or "ident" in n.type]
+                if clause
+                else []
+            )
             made = Class(name=name, bases=bases, end=body.end_byte - 1)
             made.opaque = node.type == "union_specifier"
             made.public = not scopes
@@ -176,6 +184,8 @@ class Cell:
         target = node.child_by_field_name("type")
         names = node.children_by_field_name("declarator") or node.children_by_field_name("name")
         spelled = text(target)
+        if target and target.type == "type_descriptor" and target.named_child_count == 1:
+            target = target.named_children[0]
         if target and target.child_by_field_name("body"):
             plain = next((raw(n) for n in names if n.type == "type_identifier"), "")
             spelled = text(target.child_by_field_name("name")) or plain
@@ -255,14 +265,20 @@ class Cell:
         words, member = syntax.specifiers(node), isinstance(context.scope, Class)
         outermost = declarator.layers[-1] if declarator.layers else node
         value = outermost.child_by_field_name("value")
-        if value and value.type == "lambda_expression" and "auto" in raw(child(node, "placeholder_type_specifier")):
+        if (
+            value
+            and value.type == "lambda_expression"
+            and "auto" in raw(child(node, "placeholder_type_specifier"))
+        ):
             listed = Declarator.of(value.child_by_field_name("declarator"))
             function = syntax.function(value, listed, name) if listed.function else None
             made = function or Function(name=name, parameters=[])
             made.is_lambda, made.defined, made.public = True, True, "static" not in words
             self._add(made, context)
             return
-        operators = "".join(raw(n.children[0]) for n in declarator.layers if re.match("po|ref", n.type))
+        operators = "".join(
+            raw(n.children[0]) for n in declarator.layers if re.match("po|ref", n.type)
+        )
         variable = Variable(
             name=name,
             type=text(node.child_by_field_name("type")) + operators,
@@ -272,7 +288,9 @@ class Cell:
             defined="extern" not in words or value is not None,
         )
         if member and variable.static and not words & {"inline", "constexpr"}:
-            variable.defined = variable.const and node.child_by_field_name("default_value") is not None
+            variable.defined = (
+                variable.const and node.child_by_field_name("default_value") is not None
+            )
             variable.addressable = not variable.defined
         elif member:
             variable.addressable = "&" not in operators and not child(node, "bitfield_clause")

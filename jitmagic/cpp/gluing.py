@@ -44,20 +44,21 @@ class Gluing:
 
     def readable(self) -> tuple[str, str]:
         """The cell's text and its glue, as they last compiled."""
-        script, glue = self._write()
+        script, glue = self._written
         return syntax.edited(self.cell.source, [*self.cell.markers, *script.friends]), glue
 
     def is_final(self, error: CompileError) -> bool:
         """Whether building the cell another way would end in the same error."""
-        return bool(error.diagnostics[0].source) and not clashes.clashing(self.cell, error.diagnostics)
+        return bool(error.diagnostics[0].source) and not clashes.clashing(
+            self.cell, error.diagnostics
+        )
 
     def compile_whole(self, run: Callable[[Unit], object]) -> None:
         first_error: CompileError | None = None
         is_valid = False  # the user's code compiles with no glue
         for _ in range(_MAX_ATTEMPTS):
-            script, glue = self._write()
-            text = syntax.edited(self.cell.source, [*self.cell.markers, *script.friends])
-            unit = self.units.whole(text, glue)
+            script = self._write()[0]
+            unit = self.units.whole(*self.readable())
             try:
                 run(replace(unit, silent=self.request.instance is not None))
                 return
@@ -102,7 +103,9 @@ class Gluing:
             writer.bind_cell()
         self.meta = {"types": script.types, "templates": writer.templates}
         macros = {*self.cell.macros, *(macro.partition("=")[0] for macro in options.define)}
-        return script, script.render(writer.traits(options.nogil or self.units.openmp), macros)
+        traits = writer.traits(options.nogil or self.units.openmp)
+        self._written = script, script.render(traits, macros)
+        return self._written
 
 
 def _is_plainly_the_users(error: Diagnostic) -> bool:

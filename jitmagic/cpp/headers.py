@@ -29,16 +29,21 @@ class Included:
     def headers(self) -> dict[str, str]:
         return {f"{name}.h": self._header(name) for name in self.cells}
 
-    def _header(self, name: str) -> str:
+    @property
+    def plain_headers(self) -> dict[str, str]:
+        """For a project that has the jit folder on its include path."""
+        return {f"{name}.h": self._header(name, plain=True) for name in self.cells}
+
+    def _header(self, name: str, plain: bool = False) -> str:
         cell, recipe = self.cells[name], self.recipes[name]
         edits = []
         if cell.main:
             main = cell.main[0]
             edits.append((main.start_byte, main.end_byte, "\n" * syntax.raw(main).count("\n")))
+        path = "<jit/prelude.h>" if plain else f'"{prelude.header("prelude.h")}"'
         return (
-            "#pragma once\n#ifndef JIT_TIER\n"
-            f"#define JIT_TIER {prelude.tier(recipe.source)}\n"
-            f'#include "{prelude.header("prelude.h")}"\n#endif\n'
-            f"{lexical.define_lines(recipe.options.define)}"
-            f'#line 1 "{name}.h"\n{syntax.edited(cell.source, edits)}'
+            f"#pragma once\n#ifndef JIT_TIER\n#define JIT_TIER {prelude.tier(recipe.source)}\n"
+            f"#include {path}\n#endif\n{lexical.define_lines(recipe.options.define)}"
+            + ("" if plain else f'#line 1 "{name}.h"\n')
+            + syntax.edited(cell.source, edits)
         )

@@ -60,7 +60,9 @@ def _by_line(text: str) -> dict[int, list[str]]:
                 line, in_glue = 0, bool(_GLUE.search(name[1]))
         elif re.match(r"\s+[a-z]", row) and line and not in_glue:
             rows += [(line, label)] if label else []
-            rows.append((line, "    " + re.sub(r"\s+", " ", re.sub(r"\s+(#|//) .*", "", row).strip())))
+            rows.append(
+                (line, "    " + re.sub(r"\s+", " ", re.sub(r"\s+(#|//) .*", "", row).strip()))
+            )
             label = ""
     found = defaultdict(list)
     readable = demangled("\n".join(row for _, row in rows)).split("\n")
@@ -75,9 +77,13 @@ def _loops(source: str, said: str, assembly: dict[int, list[str]]) -> dict[int, 
     spans = {node.start_point.row + 1: node.end_point.row + 1 for node in nodes}
     messages = defaultdict(list)
     loop = 0
-    for file, number, message in re.findall(r"(?m)^(.*?):(\d+):\d+: (?:optimized|missed|remark): +(.*)", said):
+    for file, number, message in re.findall(
+        r"(?m)^(.*?):(\d+):\d+: (?:optimized|missed|remark): +(.*)", said
+    ):
         # GCC names the loop, and then gives its reason at the statement, which may be a library's.
-        if re.match("couldn't vectorize|loop vectorized|vectorized loop|loop not vectorized", message):
+        if re.match(
+            "couldn't vectorize|loop vectorized|vectorized loop|loop not vectorized", message
+        ):
             around = [start for start, end in spans.items() if start <= int(number) <= end]
             loop = max(around, default=0) if file == CELL else 0
         messages[loop].append(re.sub(r" *\[-R.*", "", message))

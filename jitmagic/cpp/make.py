@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ..builder import flags, steps
 from ..builder.cache import Entry
@@ -24,7 +25,7 @@ from . import lexical, listing, state, syntax
 from .declarations import Cell
 from .gluing import Gluing
 from .model import Function, python_name
-from .request import Request
+from .request import EXPORTED, Request
 from .units import Units
 
 _OWN_MODULE = re.compile(r"\b(NB|PYBIND11)_MODULE\s*\(\s*(\w+)")
@@ -63,6 +64,7 @@ class _Maker:
         self.source = self.project.recipe.numbered_source
         self.cell = Cell(self.source)
         self.units = Units(request, space)
+        space.meta["libraries"] = {"openmp": self.units.openmp, "eigen": self.units.eigen}
         self.object = space.file("cell.o")
         self.extras: list[Entry] = []
 
@@ -100,8 +102,12 @@ class _Maker:
         if not self._link_halves(gluing):
             self._beside(lambda: gluing.compile_whole(self._compile))
             self.link_module([self.object])
+        for name, text in zip(EXPORTED, gluing.readable(), strict=True):
+            Path(self.space.output(name)).write_text(text, encoding="utf-8")
         variables = [python_name(name) for _, name, _ in state.variables(self.cell)]
-        variables += re.findall(r"\b(?:rand|[dl]rand48)(?=\s*\()", lexical.code_only(self.source))[:1]
+        variables += re.findall(r"\b(?:rand|[dl]rand48)(?=\s*\()", lexical.code_only(self.source))[
+            :1
+        ]
         self.space.meta |= gluing.meta | {"kind": "bound", "module": "cell", "state": variables}
 
     def _link_halves(self, gluing: Gluing) -> bool:
@@ -128,7 +134,11 @@ class _Maker:
     def link_module(self, objects: Sequence[str]) -> None:
         compiler = self.project.compiler
         objects = [*objects, *(entry.file(OBJECT) for entry in self.extras)]
-        link = [*flags.shared_library(), *support.link_flags(compiler), *self.units.link_flags(False)]
+        link = [
+            *flags.shared_library(),
+            *support.link_flags(compiler),
+            *self.units.link_flags(False),
+        ]
         steps.link(self.space, compiler, objects, link, self.space.output(LIBRARY))
 
     def _compile(self, unit: Unit) -> None:
@@ -143,12 +153,24 @@ class _Maker:
             extras.append(functools.partial(build.get, steps.object_task(self._backend())))
         needs = [] if program else support.missing(self.project.compiler, self.source)
         build.monitor.plan(len(jobs) + len(extras) + 1)
-        results = build.monitor.parallel(*jobs, *extras, *(functools.partial(build.get, t) for t in needs))
-        self.extras = [self.space.use(e) for e in results[len(jobs) :][: len(extras)] if isinstance(e, Entry)]
+        results = build.monitor.parallel(
+            *jobs, *extras, *(functools.partial(build.get, t) for t in needs)
+        )
+        self.extras = [
+            self.space.use(e) for e in results[len(jobs) :][: len(extras)] if isinstance(e, Entry)
+        ]
 
     def _backend(self) -> Unit:
         folder = package_folder("nanobind")
-        code = ("-O2", "-fPIC", "-std=c++17", "-fvisibility=hidden", "-fno-strict-aliasing", "-w", "-g0")
+        code = (
+            "-O2",
+            "-fPIC",
+            "-std=c++17",
+            "-fvisibility=hidden",
+            "-fno-strict-aliasing",
+            "-w",
+            "-g0",
+        )
         own = Flags(code, ("NDEBUG",), system_dirs=(f"{folder}/ext/robin_map/include",))
         path = os.path.join(folder, "src", "nb_combined.cpp")
         chosen = own + self.units.nanobind()

@@ -15,6 +15,7 @@ from ..recipe import Recipe
 from . import lexical
 
 LISTING = "listing.json"
+EXPORTED = ("text.cpp", "glue.cpp")  # the cell and its glue as they compiled, kept in its entry
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,9 @@ class _NeedsWholeCell(Exception):
 
 def skeleton(cell: Cell) -> str | None:
     code = lexical.code_only(cell.source.decode())
-    directives = re.findall(r"(?m)^\s*#\s*(?:define|include|undef|pragma\s+(?:pack|push|pop))", code)
+    directives = re.findall(
+        r"(?m)^\s*#\s*(?:define|include|undef|pragma\s+(?:pack|push|pop))", code
+    )
     top = [n for n in cell.tree.children if re.fullmatch("preproc_(include|.*def)", n.type)]
     if cell.tree.has_error or len(directives) != len(top):
         return None
@@ -78,7 +80,9 @@ def _prototype(node: Node, body: Node) -> str:
         return ""
     if not declarator.function or words - {"const"}:
         raise _NeedsWholeCell
-    if not syntax.function(node, declarator, "").result or "auto" in lexical.words(_head(node, body)):
+    if not syntax.function(node, declarator, "").result or "auto" in lexical.words(
+        _head(node, body)
+    ):
         raise _NeedsWholeCell
     return f"{_head(node, body)} {_HIDDEN};"
 

@@ -13,7 +13,12 @@ from .model import Class, Scope, Variable, python_name
 from .syntax import Declarator, raw
 
 _BLOCKS = re.compile("compound_|for_|if_st|while_|function_def|lambda_ex|field_declaration_list")
-_BINDS = ("declaration", "parameter_declaration", "optional_parameter_declaration", "for_range_loop")
+_BINDS = (
+    "declaration",
+    "parameter_declaration",
+    "optional_parameter_declaration",
+    "for_range_loop",
+)
 
 
 def variables(cell: Cell) -> list[tuple[str, str, str]]:
@@ -59,7 +64,10 @@ def _globals(scope: Scope) -> Iterator[tuple[str, str, str]]:
 
 def _static_locals(definition: Node) -> Iterator[tuple[str, str]]:
     for node in syntax.descendants(definition):
-        lasting = node.type == "declaration" and syntax.specifiers(node) & {"static", "thread_local"}
+        lasting = node.type == "declaration" and syntax.specifiers(node) & {
+            "static",
+            "thread_local",
+        }
         if lasting and node != definition and node.parent and "field" not in node.parent.type:
             for declarator in map(Declarator.of, node.children_by_field_name("declarator")):
                 if not declarator.is_const(node):

@@ -162,7 +162,9 @@ def function(node: Node, declarator: Declarator, name: str) -> Function:
 
 def _result(node: Node, declarator: Declarator) -> str:
     signature, outermost = declarator.layers[0], declarator.layers[-1]
-    if child(node, "ERROR") or any(re.match("function|array", n.type) for n in declarator.layers[1:]):
+    if child(node, "ERROR") or any(
+        re.match("function|array", n.type) for n in declarator.layers[1:]
+    ):
         return ""
     if trailing := child(signature, "trailing_return_type"):
         result = text(trailing).removeprefix("->")

@@ -70,15 +70,21 @@ class Template:
         (template, parameters), *others = self._overloads
         if self._facts["is_class"]:
             # Python's int is a long, unless the cell itself speaks of the instance for int.
-            as_written = ["int" if g is int else name for g, name in zip(given, explicit, strict=True)]
+            as_written = [
+                "int" if g is int else name for g, name in zip(given, explicit, strict=True)
+            ]
             for arguments in (as_written, explicit):
-                if made := self._binder.classes.get(f"{self._facts['cpp']}<{', '.join(arguments)}>"):
+                if made := self._binder.classes.get(
+                    f"{self._facts['cpp']}<{', '.join(arguments)}>"
+                ):
                     return made
             return self._build(Instance(self.__qualname__, 0, explicit), given)
         left = [parameter for parameter in template[len(explicit) :] if not parameter.default]
         if others or left or any("..." in p.type or "auto" in p.type for p in parameters):
             doc = self.__doc__ or ""
-            made = Template(self.__qualname__, doc, self._facts, self._binder, self._instantiate, explicit)
+            made = Template(
+                self.__qualname__, doc, self._facts, self._binder, self._instantiate, explicit
+            )
             made._plain = None
             return made
         instance = Instance(self.__qualname__, 0, explicit, ("",) * len(parameters), whole=True)
@@ -97,7 +103,9 @@ class Template:
                     for i, value in enumerate(values)
                 ]
                 types = deduction.argument_types(parameters, described, open_names)
-                return self._build(Instance(self.__qualname__, index, self._explicit, types), values)
+                return self._build(
+                    Instance(self.__qualname__, index, self._explicit, types), values
+                )
             except TypeError as error:
                 errors.append(TypeError(f"{self.__qualname__}(): {error}"))
             except CompileError as error:
@@ -118,7 +126,9 @@ class Template:
 _LEFT_OUT = object()
 
 
-def _arranged(parameters: list[Parameter], args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+def _arranged(
+    parameters: list[Parameter], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> list[Any]:
     if len(args) > len(parameters) and not any("..." in p.type for p in parameters):
         raise TypeError(f"it takes {len(parameters)} arguments, not {len(args)}")
     rest = [parameter for parameter in parameters[len(args) :] if "..." not in parameter.type]

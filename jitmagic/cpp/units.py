@@ -120,7 +120,9 @@ class Units:
 
     def _flags(self, defaults: list[str], for_link: bool = False) -> Flags:
         project = self.project
-        chosen = flags.for_options(project.compiler, project.options, defaults, project.build.folder)
+        chosen = flags.for_options(
+            project.compiler, project.options, defaults, project.build.folder
+        )
         if for_link:
             chosen += Flags(link=flags.from_words(defaults).link)
         chosen += self.common
@@ -129,7 +131,9 @@ class Units:
     def _with_prelude(self, chosen: Flags, header: str, opening: str, text: str) -> Unit:
         """Macros go after the prelude, which is then shared, unless they configure a library."""
         late = [m for m in self.project.options.define if not prelude.configures_a_library(m)]
-        leading = re.split(r"(?m)^\s*(?!#\s*(?:define|pragma))\S", lexical.without_comments(text))[0]
+        leading = re.split(r"(?m)^\s*(?!#\s*(?:define|pragma))\S", lexical.without_comments(text))[
+            0
+        ]
         hoisted = [
             f"{name}={value.strip()}"
             for name, value in re.findall(r"#\s*define\s+(\w+)([ \t].*|$)", leading, re.MULTILINE)
@@ -143,4 +147,6 @@ class Units:
     def _unit(self, chosen: Flags, stage: str, text: str) -> Unit:
         sources = {CELL: self.project.recipe.numbered_source, **self.included.sources}
         headers = self.included.headers
-        return Unit(self.compiler, chosen.without_link(), stage, text, sources=sources, headers=headers)
+        return Unit(
+            self.compiler, chosen.without_link(), stage, text, sources=sources, headers=headers
+        )

@@ -24,12 +24,16 @@ _OTHERS = ("language", "undef_macros", "name", "depends", "export_symbols", "np_
 
 def applied(options: Options, source: str) -> Options:
     header = re.match(r"(?:[ \t]*(?:#.*)?\n)*", source)
-    lines = re.findall(r"(?m)^[ \t]*#\s*(distutils|cython):\s*(\w+)\s*=(.*)", header[0] if header else "")
+    lines = re.findall(
+        r"(?m)^[ \t]*#\s*(distutils|cython):\s*(\w+)\s*=(.*)", header[0] if header else ""
+    )
     for kind, key, text in lines:
         if key not in (*_OPTIONS, *_OTHERS):
             if kind == "cython":
                 continue
-            raise OptionError(f"unknown '# distutils: {key}'{suggestion(key, [*_OPTIONS, *_OTHERS])}")
+            raise OptionError(
+                f"unknown '# distutils: {key}'{suggestion(key, [*_OPTIONS, *_OTHERS])}"
+            )
         words = _words(text.strip(), f"the line '# distutils: {key}'")
         changes: dict[str, Any] = {}
         if key == "language":

@@ -92,7 +92,9 @@ def execute(recipe: Recipe, module: ModuleType, name: str | None) -> None:
 
 def _cimported_folders(recipe: Recipe) -> dict[str, str]:
     """Cython also looks for .pxd files on sys.path, which may differ the next time."""
-    lines = re.findall(r"(?m)^\s*(?:from\s+(\w+)\S*\s+cimport|cimport\s+(\w+))|cimports\.(\w+)", recipe.source)
+    lines = re.findall(
+        r"(?m)^\s*(?:from\s+(\w+)\S*\s+cimport|cimport\s+(\w+))|cimports\.(\w+)", recipe.source
+    )
     folders = [path for path in sys.path if os.path.abspath(path) != recipe.folder]
     found = {}
     for name in {"".join(groups) for groups in lines} - {"libc", "libcpp", "cpython", "cython"}:

@@ -31,7 +31,10 @@ _NEEDS_OWN_SUPPORT = re.compile(r"CYTHON_[A-Z]|Py_LIMITED_API|subinterpreters_co
 
 def make_binary(project: Project, space: Workspace) -> None:
     build = space.build
-    needs = [functools.partial(build.get, t) for t in support.missing(project.compiler, project.recipe.source)]
+    needs = [
+        functools.partial(build.get, t)
+        for t in support.missing(project.compiler, project.recipe.source)
+    ]
     build.monitor.plan(3)
     if project.options.pgo:
         build.monitor.parallel(*needs)
@@ -56,7 +59,9 @@ def translated(
             headers = re.findall(r"""extern\s+from\s+["']([^"'<]+)""", text)
             if any(Path(space.build.folder, path).parent.joinpath(h).exists() for h in headers):
                 options = replace(options, include=(*options.include, os.path.dirname(path) or "."))
-        if options.cplus == before.cplus and not (use_shared and _NEEDS_OWN_SUPPORT.search(repr(options))):
+        if options.cplus == before.cplus and not (
+            use_shared and _NEEDS_OWN_SUPPORT.search(repr(options))
+        ):
             break
     made.check()
     project = replace(project, recipe=replace(project.recipe, options=options))
@@ -73,14 +78,20 @@ class _Maker:
         may_share = not (options.debug or options.profile) and (
             shared.NAME in sys.modules or space.build.optional(shared.task(project.compiler))
         )
-        self.project, translation, space.meta["shared"] = translated(project, space, bool(may_share))
+        self.project, translation, space.meta["shared"] = translated(
+            project, space, bool(may_share)
+        )
         for diagnostic in translation.diagnostics:
             if diagnostic.source:
                 space.show(diagnostic)
         self.code = translation.code
         self.options = self.project.options
         self.common = self.project.library_flags(space)
-        if self.project.wants_openmp([self.code], self.options.src):
+        space.meta["options"] = self.options.keyed()  # with those from `# distutils:` lines
+        space.meta["libraries"] = {
+            "openmp": self.project.wants_openmp([self.code], self.options.src)
+        }
+        if space.meta["libraries"]["openmp"]:
             self.common += flags.openmp(self.project.compiler)
 
     def make(self) -> None:
@@ -100,14 +111,19 @@ class _Maker:
         extras = project.source_objects(space, self.options.src, defaults, self.common)
         compile_cell = functools.partial(self._compile, chosen.without_link(), extra == Flags())
         entries = space.build.monitor.parallel(compile_cell, *extras)[1:]
-        objects = [space.file("cell.o"), *(space.use(entry).file(OBJECT) for entry in entries if entry)]
+        objects = [
+            space.file("cell.o"),
+            *(space.use(entry).file(OBJECT) for entry in entries if entry),
+        ]
         if any(not path.endswith(".c") for path in self.options.src):
             compiler = find_compiler(space.build, "c++", self.options.compiler)
         link = [*flags.shared_library(), *support.link_flags(compiler), *chosen.link, "-lm"]
         steps.link(space, compiler, objects, link, output)
 
     def _ours(self) -> Flags:
-        defines = [] if self.options.debug or "-UNDEBUG" in self.options.compile_args else ["NDEBUG"]
+        defines = (
+            [] if self.options.debug or "-UNDEBUG" in self.options.compile_args else ["NDEBUG"]
+        )
         if self.options.profile:
             defines += ["CYTHON_TRACE=1", "CYTHON_TRACE_NOGIL=1"]
         prints = re.search(r"printf|puts|putchar|\bc(out|err)\b", self.project.recipe.source)
@@ -130,7 +146,9 @@ class _Maker:
             from ..cpp.headers import Included
 
             included = Included(recipe)
-            unit = replace(unit, sources={**unit.sources, **included.sources}, headers=included.headers)
+            unit = replace(
+                unit, sources={**unit.sources, **included.sources}, headers=included.headers
+            )
         try:
             steps.compile_unit(self.space, unit, self.space.file("cell.o"))
         except CompileError as error:

@@ -28,7 +28,9 @@ def train(space: Workspace, project: Project, build_cell: Callable[[Flags, str],
     is_gcc = compiler.family == "gcc"
     merger = "" if is_gcc else _merger(project)
     generate = f"-fprofile-generate={folder}"
-    writer = space.write("writer.c", _WRITER.format("__gcov_dump" if is_gcc else "__llvm_profile_dump"))
+    writer = space.write(
+        "writer.c", _WRITER.format("__gcov_dump" if is_gcc else "__llvm_profile_dump")
+    )
     link = (generate, "-fPIC", "-x", "c", writer, "-x", "none")
     build_cell(Flags(code=(generate,), link=link), space.file("training.so"))
     with open(space.file("training.so"), "rb") as file:
@@ -60,7 +62,13 @@ def train(space: Workspace, project: Project, build_cell: Callable[[Flags, str],
 def _merger(project: Project) -> str:
     major = re.search(r"\d+", project.compiler.version)
     beside = os.path.dirname(os.path.realpath(project.compiler.command[-1]))
-    names = [f"{beside}/llvm-profdata", f"llvm-profdata-{major[0] if major else ''}", "llvm-profdata"]
-    if project.compiler.family == "clang" and (found := next(filter(None, map(shutil.which, names)), None)):
+    names = [
+        f"{beside}/llvm-profdata",
+        f"llvm-profdata-{major[0] if major else ''}",
+        "llvm-profdata",
+    ]
+    if project.compiler.family == "clang" and (
+        found := next(filter(None, map(shutil.which, names)), None)
+    ):
         return found
     raise ToolchainError("--pgo needs GCC, or Clang with llvm-profdata (the package llvm)")

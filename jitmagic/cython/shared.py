@@ -30,7 +30,9 @@ def task(compiler: Compiler) -> Task:
 def load(build: Build, compiler: Compiler) -> None:
     with _lock:
         if NAME not in sys.modules:
-            with loader.opened(build, loader.read(build.get(task(compiler))), shared=True) as opened:
+            with loader.opened(
+                build, loader.read(build.get(task(compiler))), shared=True
+            ) as opened:
                 loader.execute(opened.create_module(NAME))
 
 

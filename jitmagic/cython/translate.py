@@ -52,11 +52,15 @@ class Translation:
             raise compile_error(errors)
 
 
-def translate(space: Workspace, recipe: Recipe, use_shared: bool, annotate: str = "") -> Translation:
+def translate(
+    space: Workspace, recipe: Recipe, use_shared: bool, annotate: str = ""
+) -> Translation:
     options = recipe.options
     directives: dict[str, Any] = {}
     if options.debug:
-        directives |= dict.fromkeys(("boundscheck", "nonecheck", "overflowcheck", "initializedcheck"), True)
+        directives |= dict.fromkeys(
+            ("boundscheck", "nonecheck", "overflowcheck", "initializedcheck"), True
+        )
     if options.profile:
         directives |= dict.fromkeys(("profile", "linetrace", "binding"), True)
     name = module_name(recipe)
@@ -79,7 +83,9 @@ def translate(space: Workspace, recipe: Recipe, use_shared: bool, annotate: str 
         settings.configure_language_defaults("pyx")
         unit = Main.CompilationSource(source, EncodedString(name), space.path)
         result = Main.create_default_resultobj(unit, settings)
-        error = Pipeline.run_pipeline(Pipeline.create_pyx_pipeline(context, settings, result), unit)[0]
+        error = Pipeline.run_pipeline(
+            Pipeline.create_pyx_pipeline(context, settings, result), unit
+        )[0]
     space.build.monitor.record("".join(messages).strip())
     sources = Sources({CELL: recipe.numbered_source}, made.files.__contains__, space.build.folder)
     made.diagnostics = [_diagnostic(text, sources, space) for text in messages]
@@ -143,13 +149,21 @@ class _Context(Main.Context):  # type: ignore[misc]
     def search_include_directories(
         self, qualified_name: str, suffix: str | None = None, *args: Any, **keywords: Any
     ) -> str | None:
-        found: str | None = super().search_include_directories(qualified_name, suffix, *args, **keywords)
+        found: str | None = super().search_include_directories(
+            qualified_name, suffix, *args, **keywords
+        )
         folder = self.space.build.folder
         if suffix == ".py" or qualified_name.startswith("_cell_"):
             return found
         stem = qualified_name.replace(".", "/")
-        names = [f"{stem}.pxd", f"{stem}/__init__.pxd", f"{qualified_name}.pxd"] if suffix else [qualified_name]
-        beside = [os.path.dirname(path) for path in self.translation.files if not os.path.isabs(path)]
+        names = (
+            [f"{stem}.pxd", f"{stem}/__init__.pxd", f"{qualified_name}.pxd"]
+            if suffix
+            else [qualified_name]
+        )
+        beside = [
+            os.path.dirname(path) for path in self.translation.files if not os.path.isabs(path)
+        ]
         searched = [*self.include_directories, *(sys.path if keywords.get("sys_path") else ())]
         for directory in {*(_relative(path, folder) for path in searched), *beside}:
             self.space.inputs.add_missing(directory or ".", names, folder)
@@ -173,7 +187,9 @@ def _relative(path: str, folder: str) -> str:
 def _as_utf8(recipe: Recipe) -> str:
     """A cell is text already, whatever encoding its first lines claim."""
     lines = io.StringIO(recipe.numbered_source).readlines()
-    return "".join([*(re.sub(r"^(\s*#.*?)coding[:=]", r"\1", line) for line in lines[:2]), *lines[2:]])
+    return "".join(
+        [*(re.sub(r"^(\s*#.*?)coding[:=]", r"\1", line) for line in lines[:2]), *lines[2:]]
+    )
 
 
 def _diagnostic(text: str, sources: Sources, space: Workspace) -> Diagnostic:

@@ -36,7 +36,9 @@ class Opened:
 
     def create_module(self, name: str) -> ModuleType:
         loader = importlib.machinery.ExtensionFileLoader(name, self.path)
-        return importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=self.path))
+        return importlib.util.module_from_spec(
+            importlib.machinery.ModuleSpec(name, loader, origin=self.path)
+        )
 
 
 def execute(module: ModuleType) -> None:
@@ -68,7 +70,9 @@ def opened(build: Build, binary: bytes, shared: bool = False) -> Iterator[Opened
         except OSError as error:
             if not os.path.exists(path):
                 raise FileNotFoundError("the cache was deleted during the load") from None
-            raise _explained(str(error).replace(f"{path}: ", "").replace(path, "the cell")) from None
+            raise _explained(
+                str(error).replace(f"{path}: ", "").replace(path, "the cell")
+            ) from None
         finally:
             _process.fesetenv(floating_point_mode)
         if not shared:

@@ -7,32 +7,14 @@ import os
 import sys
 import threading
 
+from ..builder import events
 from . import binding
-
-NOTEBOOK_LIMIT = 16 * 2**20  # bytes from one call
 
 _CUT_OFF = 0
 _decoders = {number: codecs.getincrementaldecoder("utf-8")("replace") for number in (1, 2)}
 _lock = threading.RLock()
-_limit: int | None = None
 _last = 1
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
-
-
-def limit_to(size: int | None) -> None:
-    """Start counting again. A script's output may be its data, so only notebooks have a limit."""
-    global _limit
-    _limit = size
-    apply_limit()
-
-
-def apply_limit() -> None:
-    if binding.native:
-        binding.native.limit_output(_limit)
-
-
-def limit() -> int | None:
-    return _limit
 
 
 def deliver(flush: bool = False) -> None:
@@ -59,5 +41,5 @@ def write(number: int, data: bytes) -> None:
 def cut_off() -> None:
     for decoder in _decoders.values():
         decoder.reset()
-    write(2, f"\n[Output was cut off after {(_limit or 0) >> 20} MiB.]\n".encode())
+    write(2, f"\n[Output was cut off after {(events.output_limit or 0) >> 20} MiB.]\n".encode())
     sys.stderr.flush()

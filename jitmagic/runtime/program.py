@@ -16,6 +16,7 @@ import termios
 import time
 from collections.abc import Sequence
 
+from ..builder import events
 from ..builder.diagnostics import CELL
 from ..errors import ProgramError
 from . import output
@@ -36,7 +37,9 @@ _SIGNALS = {
 def run(path: str, args: Sequence[str], stdin: str | None, folder: str, source: str) -> None:
     """`path` is in a scratch folder. `source` has the editor's line numbers."""
     reports = os.path.join(os.path.dirname(path), "sanitizer")
-    settings = f'log_path="{reports}":print_stacktrace=1:halt_on_error=1:detect_leaks=0:handle_abort=0'
+    settings = (
+        f'log_path="{reports}":print_stacktrace=1:halt_on_error=1:detect_leaks=0:handle_abort=0'
+    )
     environment = {"ASAN_OPTIONS": settings, "UBSAN_OPTIONS": settings, **os.environ}
     with contextlib.ExitStack() as stack:
         # On a terminal C flushes each line, and flushes a prompt before it reads.
@@ -69,12 +72,14 @@ def run(path: str, args: Sequence[str], stdin: str | None, folder: str, source: 
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
     if process.returncode:
-        raise ProgramError(_finding(reports, source) or _ending(process.returncode), process.returncode)
+        raise ProgramError(
+            _finding(reports, source) or _ending(process.returncode), process.returncode
+        )
 
 
 def _attend(process: subprocess.Popen[bytes], terminal: int, interactive: bool) -> None:
     assert process.stderr
-    shown, limit, flushed_at = 0, output.limit(), 0.0
+    shown, limit, flushed_at = 0, events.output_limit, 0.0
     with selectors.DefaultSelector() as selector:
         selector.register(terminal, selectors.EVENT_READ, 1)
         selector.register(process.stderr, selectors.EVENT_READ, 2)
@@ -109,7 +114,9 @@ def _ask() -> bytes:
 
 
 def _can_see_reads() -> bool:
-    return sys.platform == "linux" and _READ_CALL is not None and os.path.exists("/proc/self/syscall")
+    return (
+        sys.platform == "linux" and _READ_CALL is not None and os.path.exists("/proc/self/syscall")
+    )
 
 
 def _is_reading(process: int) -> bool:
@@ -125,7 +132,9 @@ def _ending(status: int) -> str:
         return f"the program exited with status {status}"
     number = signal.Signals(-status)
     cause = _SIGNALS.get(number, str(signal.strsignal(number)))
-    advice = " Run it with --debug to see the line." if number in (signal.SIGSEGV, signal.SIGFPE) else ""
+    advice = (
+        " Run it with --debug to see the line." if number in (signal.SIGSEGV, signal.SIGFPE) else ""
+    )
     return f"the program was ended by {cause} ({number.name}).{advice}"
 
 
@@ -138,7 +147,9 @@ def _finding(reports: str, source: str) -> str:
     found = re.search(r"AddressSanitizer: (?:attempting )?([\w-]+)|runtime error: (.*)", text)
     if not found:
         return ""
-    lines = [f"AddressSanitizer found {found[1]}" if found[1] else f"undefined behaviour: {found[2]}"]
+    lines = [
+        f"AddressSanitizer found {found[1]}" if found[1] else f"undefined behaviour: {found[2]}"
+    ]
     if where := re.search(r"is located (\d+ bytes .*?(?:region|variable '.*?'))", text):
         lines[0] += f", {where[1]}"
     numbered = source.split("\n")

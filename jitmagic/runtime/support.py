@@ -14,7 +14,7 @@ import threading
 import types
 from dataclasses import replace
 
-from ..builder import flags, steps
+from ..builder import events, flags, steps
 from ..builder.build import Build, Task
 from ..builder.toolchain import Compiler, python_includes
 from ..builder.versions import numpy_include, package_key
@@ -25,6 +25,7 @@ from .binding import hooks
 NATIVE = os.path.join(os.path.dirname(__file__), "native")
 RUNTIME = "_jitmagic_runtime"
 _STREAMS = ("_ZSt4cout", "_ZSt4cerr", "_ZSt4clog")
+_USES_STREAMS = b"__wrap__ZSt4c"
 
 _lock = threading.RLock()
 _streams: ctypes.CDLL | None = None
@@ -51,6 +52,11 @@ def missing(compiler: Compiler, source: str) -> list[Task]:
     return tasks
 
 
+def needed(compiler: Compiler, binary: bytes) -> list[Task]:
+    """What a new process needs in order to load the binary."""
+    return [runtime_task(compiler), *([streams_task(compiler)] if _USES_STREAMS in binary else [])]
+
+
 def link_flags(compiler: Compiler) -> list[str]:
     """Send a cell's output, and its ways of ending the process, to the runtime."""
     if sys.platform != "linux":
@@ -67,19 +73,22 @@ def prepare(build: Build, compiler: Compiler, binary: bytes) -> None:
     with _lock:
         if binding.native is None:
             _start(build, compiler)
-        if b"__wrap__ZSt4c" in binary:
+        if _USES_STREAMS in binary:
             if _streams is None:
-                with loader.opened(build, loader.read(build.get(streams_task(compiler))), True) as it:
+                with loader.opened(
+                    build, loader.read(build.get(streams_task(compiler))), True
+                ) as it:
                     _streams = it.library
             _streams.jitmagic_reset_streams()
-    watch_interrupts()
+    begin_execution()
 
 
-def watch_interrupts() -> None:
-    """Call this whenever SIGINT's handler may have been replaced, as ipykernel does for each cell."""
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    if binding.native and on_main_thread:
-        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+def begin_execution() -> None:
+    """Count output from zero, and take SIGINT back: ipykernel replaces its handler for each cell."""
+    if binding.native:
+        binding.native.limit_output(events.output_limit)
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        if on_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
             binding.native.watch_interrupts()
 
 
@@ -96,7 +105,6 @@ def _start(build: Build, compiler: Compiler) -> None:
         types.SimpleNamespace(**functions, crashed=crashes.crashed, deliver_output=output.deliver)
     )
     binding.native = native
-    output.apply_limit()
 
 
 def _make_library(compiler: Compiler, source: str, space: Workspace) -> None:
@@ -110,7 +118,11 @@ def _make_library(compiler: Compiler, source: str, space: Workspace) -> None:
         local=False,
     )
     steps.compile_unit(space, unit, space.file("runtime.o"))
-    libraries = [*flags.shared_library(), "-pthread", *(["-ldl", "-lrt"] * (sys.platform == "linux"))]
+    libraries = [
+        *flags.shared_library(),
+        "-pthread",
+        *(["-ldl", "-lrt"] * (sys.platform == "linux")),
+    ]
     steps.link(space, compiler, [space.file("runtime.o")], libraries, space.output(loader.LIBRARY))
 
 

@@ -142,14 +142,22 @@ class Writer:
         path = place.path_of(declared.name)
         if isinstance(declared, Alias) or (isinstance(declared, Function) and not declared.defined):
             return
-        if place.classes or not isinstance(declared, Function | Class) or not path.split(".")[-1].isidentifier():
-            self.script.skip(path, declared, "only free functions and classes are bound as templates")
+        if (
+            place.classes
+            or not isinstance(declared, Function | Class)
+            or not path.split(".")[-1].isidentifier()
+        ):
+            self.script.skip(
+                path, declared, "only free functions and classes are bound as templates"
+            )
             return
         facts = {"cpp": place.cpp_of(declared.name)[2:], "is_class": isinstance(declared, Class)}
         facts = self.templates.setdefault(path, facts | {"overloads": []})
         facts["state"] = state.needed_by(declared.name, self.cells)
         parameters = declared.parameters if isinstance(declared, Function) else []
-        facts["overloads"].append([[asdict(p) for p in listed or ()] for listed in (declared.template, parameters)])
+        facts["overloads"].append(
+            [[asdict(p) for p in listed or ()] for listed in (declared.template, parameters)]
+        )
         self.script.note("template", path, declared, declared.doc)
 
     def _spelled_arguments(self, template: str) -> list[list[str]]:
@@ -183,7 +191,11 @@ def aliases(declared: Declaration, arguments: Sequence[str]) -> str:
     parameters: Sequence[Parameter] = declared.template or ()
     for index, parameter in enumerate(parameters):
         value = arguments[index] if index < len(arguments) else parameter.default
-        if value and parameter.name not in ("", "class", "typename") and "..." not in parameter.type:
+        if (
+            value
+            and parameter.name not in ("", "class", "typename")
+            and "..." not in parameter.type
+        ):
             keyword = "using" if parameter.type == "class" else f"static constexpr {parameter.type}"
             lines.append(f"{keyword} {parameter.name} = {value}; ")
     return "".join(lines)

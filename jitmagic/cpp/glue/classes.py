@@ -36,9 +36,13 @@ def bind_class(script: Script, outer: Place, place: Place, declared: Class, type
     _bind_constructors(script, place, declared, types)
     extras = {"blank": "_jit_blank"} if "plain" in traits and not _has_constants(declared) else {}
     # The implicit copy of a class that frees things would free them twice.
-    if not _destructs(declared) or any(_copies(declared, f) for f in declared.functions(declared.name)):
+    if not _destructs(declared) or any(
+        _copies(declared, f) for f in declared.functions(declared.name)
+    ):
         extras["copier"] = "_jit_copy"
-    if any(f.public and f.defined for f in declared.functions("begin")) and declared.functions("end"):
+    if any(f.public and f.defined for f in declared.functions("begin")) and declared.functions(
+        "end"
+    ):
         extras["iterable"] = "__iter__"
     for word, attribute in extras.items():
         path = place.path_of(attribute)

@@ -16,7 +16,9 @@ def bind_instance(writer: Writer, instance: Instance) -> None:
     candidates = [
         (place, item)
         for place, item in exported(writer.cell.root, Place())
-        if item.template and place.path_of(item.name) == instance.path and getattr(item, "defined", 1)
+        if item.template
+        and place.path_of(item.name) == instance.path
+        and getattr(item, "defined", 1)
     ]
     place, template = candidates[instance.overload]
     if isinstance(template, Class):
@@ -36,8 +38,12 @@ def bind_instance(writer: Writer, instance: Instance) -> None:
             default = "" if type_ else parameter.default
             name = "" if "..." in parameter.type else parameter.name
             kept.append(replace(parameter, name=name, default=default if instance.whole else ""))
-    lambda_ = f"[]({', '.join(listed)}) -> decltype(auto) {{ return {callee}({', '.join(values)}); }}"
+    lambda_ = (
+        f"[]({', '.join(listed)}) -> decltype(auto) {{ return {callee}({', '.join(values)}); }}"
+    )
     statement = aliases(template, instance.explicit)
-    statement += call("function", *map(literal, (instance.path, names(kept), template.doc)), f"+{lambda_}")
+    statement += call(
+        "function", *map(literal, (instance.path, names(kept), template.doc)), f"+{lambda_}"
+    )
     statement += defaults(replace(template, parameters=kept), False)
     writer.script.add(place, instance.path, template, [statement])

@@ -39,7 +39,9 @@ def bind_operator(script: Script, place: Place, function: Function, overloaded: 
     elif symbol == "<<" and "ostream" in operands[0]:
         body = "::std::ostringstream jit_text; jit_text << jit_a; return jit_text.str();"
         lambda_ = f"[]({declared(operands[1], 'jit_a')}) {{ {body} }}"
-        script.add(place, "__str__", function, [expression("operator", "__str__", "self", "", lambda_)])
+        script.add(
+            place, "__str__", function, [expression("operator", "__str__", "self", "", lambda_)]
+        )
     elif name and is_member:
         bind_function(script, place, function, overloaded, place.path_of(f"__{name}__"))
         _bind_indexing(script, place, function, symbol, overloaded)
@@ -53,18 +55,26 @@ def _bind_expression(
     script: Script, place: Place, function: Function, operands: list[str], symbol: str, name: str
 ) -> None:
     """The binder gives it to the class of its first parameter, if the cell defines that."""
-    listed = [declared(type_, f"jit_{letter}") for type_, letter in zip(operands, "ab", strict=False)]
+    listed = [
+        declared(type_, f"jit_{letter}") for type_, letter in zip(operands, "ab", strict=False)
+    ]
     first, second = forwarded("jit_a"), forwarded("jit_b")
     value = f"{first} {symbol} {second}" if len(listed) == 2 else f"{symbol}{first}"
     variants = {name: listed}
-    if len(set(operands)) == 2 and not name.startswith("i") and (function.friend or not place.classes):
+    if (
+        len(set(operands)) == 2
+        and not name.startswith("i")
+        and (function.friend or not place.classes)
+    ):
         mirrored = _MIRRORED.get(name, f"r{name}")
         variants[f"{mirrored} "] = listed[::-1]  # the space keeps eq apart from its mirror
     for label, parameters in variants.items():
         path = f"__{label.strip()}__"
         lambda_ = f"[]({', '.join(parameters)}) -> decltype(auto) {{ return {value}; }}"
         names = "self, other" if len(listed) == 2 else "self"
-        script.add(place, path, function, [expression("operator", path, names, function.doc, lambda_)])
+        script.add(
+            place, path, function, [expression("operator", path, names, function.doc, lambda_)]
+        )
 
 
 def _bind_indexing(

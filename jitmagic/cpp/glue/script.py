@@ -83,7 +83,9 @@ class Script:
         key = path, declared.name, self._seen[path, declared.name]
         if (failed := self.failures.counts[key]) >= len(forms):
             if "._jit" not in path:
-                self.skip(path, declared, f"its binding did not compile: {self.failures.reasons[key]}")
+                self.skip(
+                    path, declared, f"its binding did not compile: {self.failures.reasons[key]}"
+                )
             return False
         item = _Item(key, place, forms[failed], declared.marker, caster)
         (self._types if caster else self._others).append(item)
@@ -125,7 +127,9 @@ class Script:
                 write([item], f"    {item.statement};")
             write(items, f"{closing}\n#endif" if marker else closing)
             calls.append(_if_kept(marker, f"{name}();"))
-        return "\n".join([*lines, "", "static void jit_bind() {", *(f"    {c}" for c in calls), "}\n"])
+        return "\n".join(
+            [*lines, "", "static void jit_bind() {", *(f"    {c}" for c in calls), "}\n"]
+        )
 
     def blame(self, errors: Sequence[Diagnostic]) -> bool:
         """Record the items behind these errors, and tell whether another try can do better."""

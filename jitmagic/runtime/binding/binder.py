@@ -133,7 +133,9 @@ class Binder:
         for (path, kind), function in made.items():
             if kind == "aggregate":  # by now its fields are known
                 owner = self._scope(path.rpartition(".")[0])
-                owner.__init__ = classes.aggregate_init(owner.__qualname__, function, owner._jit_fields)
+                owner.__init__ = classes.aggregate_init(
+                    owner.__qualname__, function, owner._jit_fields
+                )
         for path, doc in self._templates.items():
             if self._make_template:  # it takes over the functions of the same name
                 self._put(path, self._make_template(self, path, doc))

@@ -119,7 +119,9 @@ class Object:
             duplicate = bound["_jit_copy"](self)
             duplicate._jit_keep = dict(self._jit_keep or {})
             return duplicate
-        raise TypeError(f"cannot copy this {type(self).__qualname__}: it has no safe copy constructor")
+        raise TypeError(
+            f"cannot copy this {type(self).__qualname__}: it has no safe copy constructor"
+        )
 
     def __deepcopy__(self, memo: Any) -> Any:
         return self.__copy__()

@@ -97,6 +97,11 @@ class Details:
             return self.overloads[0].signature()
         return inspect.signature(lambda *args, **kwargs: None)
 
+    def reduce(self) -> Any:
+        if self.owner is not None:
+            raise TypeError("cannot pickle a std::function: what it has captured lives in C++")
+        return self.binder.reduce(self.path)
+
     def doc(self) -> str:
         if len(self.overloads) == 1:
             return self.overloads[0].doc
@@ -154,7 +159,9 @@ class Details:
         return arrays.refusal(value)
 
 
-def make_function(binder: Binder, path: str, overloads: Sequence[Overload], owner: Any = None) -> Any:
+def make_function(
+    binder: Binder, path: str, overloads: Sequence[Overload], owner: Any = None
+) -> Any:
     table = []
     for overload in sorted(overloads, key=Overload.rank) if len(overloads) > 1 else overloads:
         names = tuple(sys.intern(name) for name, _ in overload.parameters)
@@ -202,6 +209,12 @@ def without_numpy_bools(value: Any) -> Any:
 def _python_default(text: str) -> Any:
     words = {"true": True, "false": False, "nullptr": None, "NULL": None, "std::nullopt": None}
     try:
-        return words[text] if text in words else _Text(text) if text == "{}" else ast.literal_eval(text)
+        return (
+            words[text]
+            if text in words
+            else _Text(text)
+            if text == "{}"
+            else ast.literal_eval(text)
+        )
     except (ValueError, SyntaxError):
         return _Text(text)

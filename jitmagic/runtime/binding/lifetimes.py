@@ -71,7 +71,9 @@ def _stored(binder: Binder, parameters: Sequence[CppType], constructing: bool) -
     surrendered = [
         i
         for i in pointed
-        if "deletes" in binder.traits and "*" in parameters[i].cpp and "{" in str(parameters[i].python)
+        if "deletes" in binder.traits
+        and "*" in parameters[i].cpp
+        and "{" in str(parameters[i].python)
     ]
     if not (by_cell or surrendered or any(i != holder for holder in holders for i in given)):
         return None
@@ -109,7 +111,10 @@ def _borrowed(
         return None
     # It may point into a container that was converted for the call, where a write would be lost.
     into_copy = any(
-        type_.is_container and not type_.points and "_ptr<" not in type_.cpp and "{" in str(type_.python)
+        type_.is_container
+        and not type_.points
+        and "_ptr<" not in type_.cpp
+        and "{" in str(type_.python)
         for type_ in parameters
     )
 

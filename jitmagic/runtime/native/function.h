@@ -161,6 +161,10 @@ static PyObject* function_signature(Function* self, void* closure) {
     return PyObject_CallMethod(self->details, "signature", NULL);
 }
 
+static PyObject* function_reduce(Function* self, PyObject* unused) {
+    return PyObject_CallMethod(self->details, "reduce", NULL);
+}
+
 static PyTypeObject FunctionType = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
     .tp_name = "jitmagic.Function",
@@ -176,6 +180,8 @@ static PyTypeObject FunctionType = {
     .tp_vectorcall_offset = offsetof(Function, vectorcall),
     .tp_dictoffset = offsetof(Function, dict),
     .tp_weaklistoffset = offsetof(Function, weak_references),
+    .tp_methods =
+        (PyMethodDef[]){{"__reduce__", (PyCFunction)function_reduce, METH_NOARGS}, {NULL}},
     .tp_members =
         (PyMemberDef[]){{"_jit_details", T_OBJECT, offsetof(Function, details), READONLY}, {NULL}},
     .tp_getset = (PyGetSetDef[]){{"__signature__", (getter)function_signature},

@@ -1,0 +1,1 @@
+"""jitmagic export: a named cell as an ordinary project, which needs no jitmagic."""

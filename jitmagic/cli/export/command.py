@@ -1,0 +1,102 @@
+"""Finds the cell, writes its project, and builds the wheel."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ...builder import events
+from ...builder.cache import Cache
+from ...cells import names, running
+from ...cells.loads import Load
+from ...errors import JitError, OptionError, ToolchainError
+from ...options import suggestion
+from ...recipe import Recipe
+from ..notebooks import read_cells
+from .project import project_files
+
+_VERSION = re.compile(r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z\d.]+)?")
+
+
+def export(
+    name: str, notebook: str | None, output: str | None, version: str, wheel: bool, force: bool
+) -> None:
+    if not _VERSION.fullmatch(version):
+        raise OptionError(f"--version must be a version such as 1.2.0, not {version!r}")
+    load = _from_notebook(name, notebook) if notebook else _from_session(name)
+    folder = Path(os.path.expanduser(output or name))
+    _write(folder, project_files(name, version, load), force)
+    print(f"Wrote {folder}. Install it with: pip install {folder.absolute()}")
+    if templates := load.product.entry.meta.get("templates"):
+        print(
+            f"Left out, since a template needs a compiler when it is called: {', '.join(templates)}"
+        )
+    if wheel:
+        _build_wheel(folder)
+
+
+def _from_session(name: str) -> Load:
+    if name not in names.newest:
+        raise OptionError(
+            f"no cell named {name} has run here{suggestion(name, names.newest)} "
+            "(to read one from a saved notebook, add --from NOTEBOOK)"
+        )
+    return names.newest[name]
+
+
+def _from_notebook(name: str, notebook: str) -> Load:
+    cells = {cell.recipe.options.name: cell for cell in read_cells(notebook) if cell.recipe}
+    if name not in cells:
+        hint = suggestion(name, filter(None, cells))
+        raise OptionError(
+            f"{notebook} has no cell named {name} that can be read without running{hint}"
+        )
+    with Cache().scratch() as scratch, cells[name].in_its_folder(scratch) as recipe:
+        return _loaded(recipe)
+
+
+def _loaded(recipe: Recipe) -> Load:
+    """Stubs are written from the loaded module."""
+    included: dict[str, Load] = {}
+    for name, cell in [*recipe.all_cells().items(), ("", recipe)]:
+        cell = replace(cell, folder=recipe.folder, options=replace(cell.options, annotate=False))
+        load = included[name] = Load(cell, {inner: included[inner] for inner in cell.all_cells()})
+        running.start(load, cell, events.new_reporter(cell.options), _refuse_program)
+    return included[""]
+
+
+def _refuse_program(load: Load) -> None:
+    if load.is_program:
+        raise OptionError(f"{load.recipe.options.name} is a program; give its cell --bind")
+
+
+def _write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:
+    paths = {folder / name: content for name, content in files.items()}
+    try:
+        differing = [
+            str(p) for p, content in paths.items() if p.exists() and p.read_bytes() != content
+        ]
+        if differing and not force:
+            raise JitError(
+                f"nothing was written, because it would overwrite {', '.join(differing)}. "
+                "Choose another folder with -o, or add --force."
+            )
+        for path, content in paths.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
+    except OSError as error:
+        raise JitError(f"cannot write {error.filename}: {error.strerror}") from None
+
+
+def _build_wheel(folder: Path) -> None:
+    print("Building the wheel", flush=True)
+    command = [sys.executable, "-m", "build", "--wheel", str(folder.absolute())]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", cwd="/")
+    if done.returncode:
+        raise ToolchainError(f"the wheel did not build:\n{(done.stdout + done.stderr)[-3000:]}")
+    print(f"Wrote {max((folder / 'dist').glob('*.whl'), key=os.path.getmtime)}")

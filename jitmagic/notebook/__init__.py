@@ -1,0 +1,1 @@
+"""The magics and what they show. No other part knows IPython."""

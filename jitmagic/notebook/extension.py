@@ -1,0 +1,87 @@
+"""Loading and unloading, which mirror each other."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from ..builder import events
+from ..errors import JitError
+from .magics import JitMagics
+
+_MAGICS = (("cell", "cppjit"), ("cell", "cythonjit"), ("line", "jitmagic"))
+
+_undo: dict[Any, contextlib.ExitStack] = {}
+
+
+def load(shell: Any) -> None:
+    unload(shell)
+    undo = _undo[shell] = contextlib.ExitStack()
+    magics = JitMagics(shell=shell)
+    shell.register_magics(magics)
+    undo.callback(shell.configurables.remove, magics)
+    undo.callback(shell.magics_manager.registry.pop, "JitMagics", None)
+    for kind, name in _MAGICS:
+        undo.callback(shell.magics_manager.magics[kind].pop, name, None)
+    hooks: dict[str, Callable[..., None]] = {
+        "pre_execute": _before_execution,
+        "pre_run_cell": magics.typed.begin,
+        "post_run_cell": magics.typed.end,
+    }
+    for event, hook in hooks.items():
+        shell.events.register(event, hook)
+        undo.callback(shell.events.unregister, event, hook)
+    _replace(undo, events, "new_reporter", magics.new_reporter)
+    _replace(undo, shell.inspector, "info", _with_source(shell.inspector.info))
+    if hasattr(shell, "kernel"):
+        _replace(undo, events, "output_limit", events.NOTEBOOK_OUTPUT_LIMIT)
+    _show_crash_notes()
+
+
+def unload(shell: Any) -> None:
+    if undo := _undo.pop(shell, None):
+        undo.close()
+        if background := sys.modules.get("jitmagic.builder.background"):
+            background.stop()
+        _before_execution()
+
+
+def _replace(undo: contextlib.ExitStack, owner: Any, name: str, value: Any) -> None:
+    undo.callback(setattr, owner, name, getattr(owner, name))
+    setattr(owner, name, value)
+
+
+def _before_execution() -> None:
+    if support := sys.modules.get("jitmagic.runtime.support"):
+        support.begin_execution()
+
+
+def _with_source(info: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
+    """`f??` looks for source only in Python's own kinds of object."""
+
+    def info_with_source(value: Any, *args: Any, **keywords: Any) -> dict[str, Any]:
+        found = info(value, *args, **keywords)
+        level = keywords.get("detail_level", args[2] if len(args) > 2 else 0)
+        if level and not found.get("source") and "jitmagic.cells.loads" in sys.modules:
+            from .inspection import source_of
+
+            found["source"] = source_of(value)
+        return found
+
+    return info_with_source
+
+
+def _show_crash_notes() -> None:
+    from ..builder.location import cache_root
+
+    folder = os.path.join(cache_root(), "crashes")
+    if os.path.isdir(folder) and os.listdir(folder):
+        from ..builder.cache import Cache
+        from ..runtime.crashes import take_notes
+
+        with contextlib.suppress(JitError):  # the first cell reports a bad cache
+            for note in take_notes(Cache()):
+                print(note, file=sys.stderr)

@@ -1,0 +1,88 @@
+"""%%cppjit, %%cythonjit and %jitmagic. What they need is imported when they first run."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import traitlets
+from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
+
+from ..builder.events import Reporter
+from ..errors import OptionError
+from ..options import (
+    SETTINGS,
+    SPECS,
+    Language,
+    Options,
+    resolve,
+    specs_for,
+    split_words,
+    suggestion,
+)
+from .typed import TypedCells
+
+if TYPE_CHECKING:
+    from .namespace import Namespace
+
+_Settings: Any = type(
+    "JitMagicsSettings",
+    (Magics,),
+    {name: traitlets.Any(help=SPECS[name].help).tag(config=True) for name in SETTINGS},
+)
+
+
+@magics_class
+class JitMagics(_Settings):  # type: ignore[misc]
+    def __init__(self, shell: Any) -> None:
+        super().__init__(shell=shell)
+        self.typed = TypedCells()
+        self._namespace: Namespace | None = None
+        self._process = os.getpid()
+
+    @cell_magic
+    def cppjit(self, line: str, cell: str) -> None:
+        """Compile C++, and put its functions and classes in the namespace. See %%cppjit --help."""
+        self._run("cpp", line, cell)
+
+    @cell_magic
+    def cythonjit(self, line: str, cell: str) -> None:
+        """Compile Cython, and put its names in the namespace. See %%cythonjit --help."""
+        self._run("cython", line, cell)
+
+    @line_magic
+    def jitmagic(self, line: str) -> None:
+        """Run a command: doctor, log, cache, warm or export. See %jitmagic --help."""
+        from ..cli.main import run
+
+        run(split_words(line, "the magic's line"), "%jitmagic")
+
+    def new_reporter(self, options: Options) -> Reporter:
+        if not hasattr(self.shell, "kernel") or os.getpid() != self._process:
+            return Reporter(options)
+        from .progress import NotebookReporter
+
+        return NotebookReporter(options)
+
+    def _run(self, language: Language, line: str, cell: str) -> None:
+        from .. import flagline
+        from ..recipe import Recipe, clean_source
+        from .namespace import Namespace
+        from .presenting import run_and_present
+
+        flags = flagline.parse(language, line)
+        if flags is None:
+            print(flagline.usage(language))
+            return
+        options = resolve(language).merged(self._settings(language), "%config JitMagics.{}")
+        source, first_line = self.typed.body(f"{language}jit", cell)
+        recipe = Recipe(language, clean_source(source), options.merged(flags, "--{}"), first_line)
+        self._namespace = self._namespace or Namespace(self.shell)
+        run_and_present(recipe, self.new_reporter(recipe.options), self._namespace)
+
+    def _settings(self, language: Language) -> dict[str, Any]:
+        section = self.shell.config.get("JitMagics", {})
+        for name in section.keys() - SETTINGS:
+            del section[name]  # there is no way to take it back with %config
+            raise OptionError(f"JitMagics.{name} is not a setting{suggestion(name, SETTINGS)}")
+        return {name: getattr(self, name) for name in specs_for(language) if name in SETTINGS}
