@@ -177,7 +177,7 @@ def _from_environment(known: Mapping[str, Spec]) -> Options:
         if name is None and variable not in ("JITMAGIC_CACHE_DIR", "JITMAGIC_CACHE_SIZE"):
             hint = suggestion(variable, [*variables, "JITMAGIC_CACHE_DIR", "JITMAGIC_CACHE_SIZE"])
             raise OptionError(f"{variable} is not a setting{hint}")
-        if text and name in known:
+        if text and name and name in known:
             value = split_words(text, variable) if known[name].kind == "list" else text
             options = options.merged({name: value}, variable)
     return options

@@ -63,6 +63,11 @@ def read_entry(path: str) -> Entry | None:
     return Entry(path, inputs=Inputs(**fields.pop("inputs")), **fields)
 
 
+def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    """A dataclass's fields from an entry's meta, where JSON has made lists of its tuples."""
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+
+
 def lease(path: str, exclusive: bool = False) -> int | None:
     """A descriptor that marks a folder as in use; None if it is gone or someone is in the way.
 

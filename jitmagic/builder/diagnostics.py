@@ -72,7 +72,7 @@ class Diagnostic:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Diagnostic:
-        return cls(**fields | {"notes": tuple(map(cls.from_json, fields["notes"]))})
+        return replace(cls(**fields), notes=tuple(map(cls.from_json, fields["notes"])))
 
 
 class Sources:
@@ -197,7 +197,8 @@ def _pasted_characters(errors: Sequence[Diagnostic]) -> list[str]:
 
 
 def _shortened(text: str) -> str:
-    text = text.replace("std::__cxx11::", "std::").replace("std::basic_string<char>", "std::string")
+    text = text.replace("_jit_own", "").replace("std::__cxx11::", "std::")
+    text = text.replace("std::basic_string<char>", "std::string")
     text = re.sub(r" ?\[-(?:W[\w=+-]+|fpermissive)\]$", "", text)
     return text if len(text) <= _MAX_WIDTH else f"{text[:_MAX_WIDTH]} ..."
 

@@ -10,7 +10,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from .cache import Cache
 from .diagnostics import Diagnostic
@@ -66,7 +66,7 @@ class Monitor:
                 )
             worker.join(1)
             raise
-        return worker.result()
+        return cast(T, worker.result())
 
     def parallel(self, *jobs: Callable[[], Any]) -> list[Any]:
         """Run the jobs together. The first job's failure outranks the others'."""

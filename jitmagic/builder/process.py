@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 
-from ..errors import CompileError, OptionError, ToolchainError
+from ..errors import OptionError, ToolchainError
 
 TIME_LIMIT_S = 1800
 MAX_OUTPUT_BYTES = 8 * 2**20
@@ -57,7 +57,7 @@ def run(
             partial, size = b"", 0
             while not cancelled.is_set():
                 if time.monotonic() > deadline:
-                    raise CompileError(f"the compiler ran past the limit of {TIME_LIMIT_S} s")
+                    raise ToolchainError(f"the compiler ran past the limit of {TIME_LIMIT_S} s")
                 if not selector.select(_POLL_S):
                     on_pause()
                     if process.poll() is None or selector.select(0):

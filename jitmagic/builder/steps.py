@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -73,8 +74,7 @@ def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") 
     if compiler.family == "nvcc":
         arguments += ["-I", "."]
     else:
-        # The working folder comes last for <...>, so that a file named `version` breaks nothing.
-        arguments += ["-iquote", ".", "-idirafter", "."] if unit.local else []
+        arguments += ["-iquote", "."] if unit.local else []
         arguments += ["-pipe", "-fdiagnostics-color=never", *_plain_messages(compiler)]
         arguments += ["-x", f"{compiler.dialect}-header" if action == "" else compiler.dialect]
     source_argument = os.path.join(".", source)
@@ -95,14 +95,17 @@ def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") 
             diagnostic = replace(diagnostic, message=message, column=0, source=source)
         if diagnostic.severity == "error":
             errors.append(diagnostic)
-        elif not unit.silent and (diagnostic.source or not diagnostic.file):
-            space.show(diagnostic)
+        elif not (unit.silent or errors) and (diagnostic.source or not diagnostic.file):
+            space.show(diagnostic)  # a warning that follows an error is mostly its echo
 
     parser = Parser(Sources(unit.sources, is_users, build.folder), take)
     status, text = space.run(
         unit.stage, [*command, source_argument, "-o", output], parser.feed, parser.pause
     )
     parser.flush()
+    if status and _needs_working_folder(build, unit, errors):
+        with_folder = replace(unit, flags=unit.flags + Flags(include_dirs=(".",)))
+        return compile_unit(space, with_folder, output, action)
     if status:
         _raise_if_incomplete("\n".join(error.message for error in errors), compiler)
         raise compile_error(errors or [Diagnostic("error", _failure("compiler", status))])
@@ -110,6 +113,17 @@ def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") 
         space.show(replace(diagnostic, severity="warning"))
     search.record_headers(space, unit, depfile)
     return text
+
+
+def missing_header(error: Diagnostic) -> str:
+    found = re.match(r"(.+): No such file|'(.+)' file not found", error.message)
+    return found[1] or found[2] if found else ""
+
+
+def _needs_working_folder(build: Build, unit: Unit, errors: Sequence[Diagnostic]) -> bool:
+    """For <...> it is searched only when needed, so that a file named `version` breaks nothing."""
+    paths = (os.path.join(build.folder, missing_header(error)) for error in errors)
+    return unit.local and "." not in unit.flags.include_dirs and any(map(os.path.isfile, paths))
 
 
 def _plain_messages(compiler: Compiler) -> list[str]:

@@ -17,6 +17,7 @@ from ..errors import ToolchainError
 from ..options import split_words
 from . import advice
 from .build import Build, Task
+from .cache import with_tuples
 from .inputs import digest_text
 from .versions import cpu_features
 from .workspace import Workspace
@@ -62,9 +63,7 @@ def find_compiler(build: Build, dialect: Dialect, choice: str | None) -> Compile
     key = {"the CPU": cpu_features(), "PATH": os.environ.get("PATH", ""), **_environment()}
     probe = functools.partial(_probe, command, dialect)
     facts = build.get(Task("compiler probe", repr((command, dialect)), key, probe)).meta["facts"]
-    return Compiler(
-        command, dialect, **{k: tuple(v) if isinstance(v, list) else v for k, v in facts.items()}
-    )
+    return Compiler(command, dialect, **with_tuples(facts))
 
 
 def python_includes() -> list[str]:

@@ -1,9 +1,11 @@
-"""The Python interface. It imports the rest on first use, so that loading the extension is quick."""
+"""The Python interface. It imports the rest on first use, so that %load_ext is quick."""
 
 from __future__ import annotations
 
 from types import ModuleType
 from typing import Any, Literal
+
+from ..errors import JitError
 
 
 def compile_cpp(source: str, **options: Any) -> ModuleType:
@@ -35,4 +37,7 @@ def _compile(
     from .running import run
 
     recipe = Recipe(language, clean_source(source), options.resolve(language, keywords))
-    return run(recipe, events.new_reporter(recipe.options)).module
+    try:
+        return run(recipe, events.new_reporter(recipe.options)).module
+    except JitError as error:
+        raise error.with_traceback(None) from None  # our frames would only bury the message

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -56,9 +55,7 @@ class _Instances:
         }
         instance = replace(instance, known={n: kind for n, kind in kinds.items() if n in known})
         # A header may have changed since, and the instance must agree with the classes.
-        unchanged = load.process and load.snapshot.is_current()
-        place = contextlib.nullcontext(load.recipe) if unchanged else load.snapshot.unpacked()
-        with place as recipe:
+        with load.snapshot.as_it_was() as recipe:
 
             def prepare(build: Build) -> Callable[[], Exports]:
                 product = frontend.build_cell(build, recipe, instance)
@@ -78,9 +75,12 @@ class _Instances:
         )
         new = {name: made for name, made in binder.classes.items() if name not in known}
         self._classes |= new
+        for made in new.values():  # where cloudpickle looks, before it would pickle one by value
+            scope, _, name = made.__qualname__.rpartition(".")
+            if scope in owner.objects:
+                setattr(owner.objects[scope], name, made)
         made = next(iter(new.values()), None) or binder.objects.get(instance.path)
         if made is None:
-            raise TypeError(
-                f"{instance.path} cannot be bound for {spelled}: {'; '.join(binder.skipped.values())}"
-            )
+            reasons = "; ".join(binder.skipped.values())
+            raise TypeError(f"{instance.path} cannot be bound for {spelled}: {reasons}")
         return made

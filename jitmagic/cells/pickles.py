@@ -65,7 +65,7 @@ def find(module: Any, path: str) -> Any:
 
 def find_in_instance(template: Any, arguments: tuple[Any, ...], path: str) -> Any:
     made = template[arguments]
-    return made._jit_binder.objects[path] if isinstance(made, type) else made
+    return made._jit_binder.objects[path] if hasattr(made, "_jit_binder") else made
 
 
 def rebuild(make: Any, arguments: tuple[Any, ...]) -> Any:
@@ -103,9 +103,9 @@ def _reduce_module(load: Load) -> Any:
     if load.exports.state and load.process == os.getpid() and load not in _warned:
         _warned.add(load)
         warnings.warn(
-            f"this cell keeps state in {', '.join(dict.fromkeys(load.exports.state))}, which starts "
-            "over in each worker: a random generator would repeat its samples. Pass seeds and state "
-            "as arguments.",
+            f"this cell keeps state in {', '.join(dict.fromkeys(load.exports.state))}, which "
+            "starts over in each worker: a random generator would repeat its samples. Pass "
+            "seeds and state as arguments.",
             stacklevel=2,
         )
     return restore, (FORMAT, load.token, _payload(load), included)

@@ -25,13 +25,12 @@ class Snapshot:
         locations = {Path(recipe.folder, path) for path in paths}
         return cls(recipe, {os.path.relpath(p, recipe.folder): p.read_bytes() for p in locations})
 
-    def is_current(self) -> bool:
-        try:
-            return os.path.isdir(self.recipe.folder) and self == Snapshot.take(
-                self.recipe, self.files
-            )
-        except OSError:
-            return False
+    def as_it_was(self) -> contextlib.AbstractContextManager[Recipe]:
+        """The recipe in its own folder, unless the files there have changed."""
+        with contextlib.suppress(OSError):
+            if os.path.isdir(self.recipe.folder) and self == Snapshot.take(self.recipe, self.files):
+                return contextlib.nullcontext(self.recipe)
+        return self.unpacked()
 
     def portable_recipe(self) -> Recipe:
         """Its carried files are named from its folder, and what is not carried by where it is."""

@@ -22,8 +22,11 @@ from ..recipe import Recipe
 _PROBES: dict[str, tuple[Language, str]] = {
     "C++": ("cpp", "int probe(std::vector<int> v) { return v[0] * v[1]; }\n"),
     "Cython": ("cython", "def probe(v):\n    cdef int a = v[0], b = v[1]\n    return a * b\n"),
-    "OpenMP": ("cpp", "#include <omp.h>\nint probe(std::vector<int> v) { return omp_get_max_threads() ? v[0] * v[1] : 0; }\n"),
-}  # fmt: skip
+    "OpenMP": (
+        "cpp",
+        "#include <omp.h>\nint probe(std::vector<int>) { return 42 + omp_get_level(); }\n",
+    ),
+}
 _OPTIONAL = ("OpenMP",)
 
 

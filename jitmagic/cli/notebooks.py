@@ -34,7 +34,7 @@ class NotebookCell:
 
     @contextlib.contextmanager
     def in_its_folder(self, scratch: str) -> Iterator[Recipe]:
-        """The folder as it will be when the cell runs: links to what is there, and the new files."""
+        """The folder as it will be when the cell runs: links to what is there, and new files."""
         assert self.recipe
         if not self.written:
             yield self.recipe

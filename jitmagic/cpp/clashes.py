@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import re
 from collections.abc import Sequence
 
@@ -34,6 +35,13 @@ def clashing(cell: Cell, errors: Sequence[Diagnostic]) -> set[str]:
                 *re.findall(r"(\w+)(?:\[.*)?$", "\n".join(quoted), re.M),
             }
     return {name for name in suspects & declared if not name.endswith(RENAMED)}
+
+
+def hidden_types(cell: Cell) -> set[str]:
+    """A class named as a C function, such as link, is hidden by it with no error to say so."""
+    process = ctypes.CDLL(None)
+    names = {item.name for item in cell.root.members if isinstance(item, Class | Enum)}
+    return {name for name in names if name[0] != "_" and hasattr(process, name)}
 
 
 def renamed(cell: Cell, names: set[str]) -> str:

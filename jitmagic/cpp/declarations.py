@@ -132,7 +132,7 @@ class Cell:
         self._read_all(body, context)
 
     def _branch(self, node: Node, context: _Context) -> None:
-        """Each insertion shifts the lines, also in a branch that is skipped, so each resets them."""
+        """An insertion shifts the lines, also in a skipped branch, so each one resets them."""
         marker = f"JIT_KEPT_{node.start_byte}"
         head = node.child_by_field_name("condition") or node.child_by_field_name("name")
         self._insert_after(head or node.children[0], f"#define {marker}\n")

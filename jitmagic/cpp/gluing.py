@@ -15,7 +15,7 @@ from . import clashes, syntax
 from .declarations import Cell
 from .glue.cells import Writer
 from .glue.instances import bind_instance
-from .glue.script import GLUE, Failures, Script
+from .glue.script import Failures, Script
 from .request import Request
 from .skeleton import skeleton
 from .units import Units
@@ -64,7 +64,8 @@ class Gluing:
                 return
             except CompileError as raised:
                 error = raised
-            if not is_valid and not _is_plainly_the_users(error.diagnostics[0]):
+            names = clashes.hidden_types(self.cell)
+            if not (is_valid or names or _is_plainly_the_users(error.diagnostics[0])):
                 try:
                     self._check_alone()
                     is_valid = True
@@ -74,17 +75,16 @@ class Gluing:
                 # A class only loses the methods that fail, but a function has nothing to lose.
                 is_function = self.request.instance and script.types.keys() == self._known.keys()
                 if is_function or not script.blame(error.diagnostics):
-                    raise error
+                    raise _without_glue(error)
                 continue
-            errors = [d for d in error.diagnostics if d.file not in (GLUE, "<end>")]
-            first_error = first_error or compile_error(errors or error.diagnostics)
-            names = clashes.clashing(self.cell, errors)
-            if not names:
+            error = _without_glue(error)
+            first_error = first_error or error
+            if not (names := names | clashes.clashing(self.cell, error.diagnostics)):
                 # After a renaming that helped, what is left is the user's to see.
-                helped = errors and errors[0].line != first_error.diagnostics[0].line
-                raise compile_error(errors) if helped else first_error
+                helped = error.diagnostics[0].line != first_error.diagnostics[0].line
+                raise error if helped else first_error
             self.cell = Cell(clashes.renamed(self.cell, names))
-        raise error
+        raise _without_glue(error)
 
     def _check_alone(self) -> None:
         unit = self.units.whole(self.cell.source.decode(), "")
@@ -110,3 +110,9 @@ class Gluing:
 
 def _is_plainly_the_users(error: Diagnostic) -> bool:
     return bool(error.source) and all(note.source for note in error.notes)
+
+
+def _without_glue(error: CompileError) -> CompileError:
+    """A mistake in the cell makes the glue fail too, which tells the user nothing."""
+    theirs = [found for found in error.diagnostics if found.source]
+    return compile_error(theirs or [replace(error.diagnostics[0], line=0)])

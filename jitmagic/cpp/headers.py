@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from ..builder.diagnostics import Diagnostic, compile_error
 from ..recipe import Recipe
 from . import lexical, prelude, state, syntax
@@ -34,16 +36,28 @@ class Included:
         """For a project that has the jit folder on its include path."""
         return {f"{name}.h": self._header(name, plain=True) for name in self.cells}
 
+    def flattened(self, source: str) -> str:
+        """The included cells and then `source`, as one cell."""
+        parts = [
+            f"// From the cell {name}.\n{lexical.define_lines(self.recipes[name].options.define)}"
+            f"{self._without_main(name).strip()}\n\n"
+            for name in self.cells
+        ]
+        inclusion = rf'(?m)^[ \t]*#\s*include\s*"({"|".join(self.cells)})\.h".*\n'
+        return re.sub(inclusion, "", "".join([*parts, source]))
+
+    def _without_main(self, name: str) -> str:
+        cell = self.cells[name]
+        main = [cell.main[0]] if cell.main else []
+        blanks = ((n.start_byte, n.end_byte, "\n" * syntax.raw(n).count("\n")) for n in main)
+        return syntax.edited(cell.source, blanks)
+
     def _header(self, name: str, plain: bool = False) -> str:
-        cell, recipe = self.cells[name], self.recipes[name]
-        edits = []
-        if cell.main:
-            main = cell.main[0]
-            edits.append((main.start_byte, main.end_byte, "\n" * syntax.raw(main).count("\n")))
+        recipe = self.recipes[name]
         path = "<jit/prelude.h>" if plain else f'"{prelude.header("prelude.h")}"'
         return (
             f"#pragma once\n#ifndef JIT_TIER\n#define JIT_TIER {prelude.tier(recipe.source)}\n"
             f"#include {path}\n#endif\n{lexical.define_lines(recipe.options.define)}"
             + ("" if plain else f'#line 1 "{name}.h"\n')
-            + syntax.edited(cell.source, edits)
+            + self._without_main(name)
         )

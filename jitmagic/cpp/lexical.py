@@ -50,5 +50,6 @@ def literal(text: str) -> str:
 
 def define_lines(macros: tuple[str, ...]) -> str:
     """-D arguments as directives."""
-    pairs = (macro.split("=", 1) if "=" in macro else (macro, "1") for macro in macros)
-    return "".join(f"#define {name} {value}\n" for name, value in dict(pairs).items())
+    parts = (macro.partition("=") for macro in macros)
+    values = {name: value if equals else "1" for name, equals, value in parts}
+    return "".join(f"#define {name} {value}\n" for name, value in values.items())

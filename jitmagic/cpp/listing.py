@@ -19,8 +19,11 @@ from .request import LISTING
 
 _REMARKS = {
     "gcc": ("-g1", "-fopt-info-vec-optimized-missed"),
-    "clang": ("-gline-tables-only", *(f"-Rpass{k}=loop-vectorize" for k in ("", "-missed", "-analysis"))),
-}  # fmt: skip
+    "clang": (
+        "-gline-tables-only",
+        *(f"-Rpass{k}=loop-vectorize" for k in ("", "-missed", "-analysis")),
+    ),
+}
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
 _GLUE = re.compile(r"3jit4glue|jit_\d|jit_bind|nanobind|pybind11|PyInit_")
 

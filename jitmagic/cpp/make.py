@@ -53,7 +53,8 @@ def make_listing(request: Request, space: Workspace) -> None:
         gluing = Gluing(request, space, maker.units, maker.cell)
         if halves := gluing.halves():
             with contextlib.suppress(CompileError):
-                return run(halves[0])
+                run(halves[0])
+                return
         gluing.compile_whole(run)  # inline functions and methods exist only where they are used
 
 

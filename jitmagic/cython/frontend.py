@@ -7,8 +7,10 @@ import linecache
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
 
 from ..builder.build import Build, Task
@@ -63,6 +65,10 @@ def open_cell(build: Build, recipe: Recipe, product: Product) -> Callable[[], Ex
     if product.entry.meta["shared"]:
         shared.load(build, product.compiler)
     module = product.create_module(build, module_name(recipe))
+    if recipe.options.profile:  # line_profiler wants a real file, beside the module's own
+        folder = vars(module)["__jit_folder__"] = tempfile.TemporaryDirectory(prefix="jitmagic-")
+        Path(folder.name, file_name(recipe)).write_text(recipe.numbered_source, encoding="utf-8")
+        module.__file__ = os.path.join(folder.name, loader.LIBRARY)
 
     def run() -> Exports:
         execute(recipe, module, recipe.options.name)

@@ -25,6 +25,7 @@ from .translate import Translation, translate
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.h")
 _GENERATED = "<generated C>"
+_IF_OPENMP = re.compile(r"#ifdef _OPENMP\n#include <omp.h>")  # in all of Cython's output
 # These change the layout of what the shared module holds.
 _NEEDS_OWN_SUPPORT = re.compile(r"CYTHON_[A-Z]|Py_LIMITED_API|subinterpreters_compatible")
 
@@ -45,7 +46,7 @@ def make_binary(project: Project, space: Workspace) -> None:
 def translated(
     project: Project, space: Workspace, may_share: bool, annotate: str = ""
 ) -> tuple[Project, Translation, bool]:
-    """The `# distutils:` lines of a .pxd file come to light only by translating, and may change that."""
+    """Translating finds the .pxd files, whose `# distutils:` lines may call for another pass."""
     options, done = project.options, set[str]()
     while True:
         settings = repr(options) + project.recipe.source + os.environ.get("CFLAGS", "")
@@ -89,7 +90,7 @@ class _Maker:
         self.common = self.project.library_flags(space)
         space.meta["options"] = self.options.keyed()  # with those from `# distutils:` lines
         space.meta["libraries"] = {
-            "openmp": self.project.wants_openmp([self.code], self.options.src)
+            "openmp": self.project.wants_openmp([_IF_OPENMP.sub("", self.code)], self.options.src)
         }
         if space.meta["libraries"]["openmp"]:
             self.common += flags.openmp(self.project.compiler)
@@ -158,8 +159,8 @@ class _Maker:
         """A missing header belongs to the line that names it. Generated lines mean nothing."""
         if error.file != _GENERATED:
             return error
-        header = re.search(r"([\w./-]+)'?(?:: No such file| file not found)", error.message)
+        header = steps.missing_header(error)
         for number, line in enumerate(self.project.recipe.numbered_source.split("\n"), 1):
-            if header and header[1] in line:
+            if header and header in line:
                 return Diagnostic("error", error.message, CELL, number, source=line)
         return Diagnostic("error", f"in the generated C: {error.message}")

@@ -111,6 +111,9 @@ def write_shared_module(space: Workspace, name: str) -> str:
 class _Messages(list[str]):
     write = list.append
 
+    def __bool__(self) -> bool:
+        return True  # or Cython would take an empty one for no file
+
 
 @contextlib.contextmanager
 def _compiler(space: Workspace) -> Iterator[list[str]]:

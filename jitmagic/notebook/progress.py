@@ -1,4 +1,4 @@
-"""A build's progress as a widget, which static text replaces so that a saved notebook reads well."""
+"""A build's progress as a widget. Static text replaces it, so a saved notebook reads well."""
 
 from __future__ import annotations
 

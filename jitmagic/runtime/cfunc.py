@@ -18,9 +18,7 @@ def as_ctypes(function: Any) -> Any:
     types = [_ctype(details.path, type_) for type_ in overload.types]
     if overload.address is None:
         raise TypeError(f"{details.path} is no plain function; call it from one, and pass that")
-    made = ctypes.CFUNCTYPE(*types)(overload.address)
-    made.__name__ = function.__name__
-    return made
+    return ctypes.CFUNCTYPE(*types)(overload.address)
 
 
 def _ctype(path: str, type_: CppType) -> Any:

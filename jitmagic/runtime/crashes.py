@@ -1,4 +1,4 @@
-"""What to tell the user about a crash: at once if the kernel lives, else when the next one starts."""
+"""What to say about a crash: at once if the kernel lives, else when the next one starts."""
 
 from __future__ import annotations
 

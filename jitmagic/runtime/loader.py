@@ -20,12 +20,14 @@ import xxhash
 from ..builder import steps
 from ..builder.build import Build
 from ..builder.cache import Entry
+from ..builder.inputs import fingerprint
 from ..errors import CacheError, CompileError, JitError, ToolchainError
 from . import binding
 
 LIBRARY = "cell.so"
 
 _process = ctypes.CDLL(None)
+_libraries: dict[str, str] = {}  # the digest of each that cells link to, by its name
 _openmp_pauses: dict[int | None, Any] = {}
 
 
@@ -53,6 +55,19 @@ def read(entry: Entry, name: str = LIBRARY) -> bytes:
     if xxhash.xxh3_128_hexdigest(binary) != entry.outputs[name]:
         raise FileNotFoundError(f"{file.name} changed while it was in use")
     return binary
+
+
+def check_libraries(build: Build, entry: Entry) -> None:
+    """A process loads a shared library once, and would go on running the old one."""
+    for path in entry.inputs.files:
+        if path.endswith((".so", ".dylib")):
+            location = os.path.normpath(os.path.join(build.folder, path))
+            digest = fingerprint(location)[0]
+            if _libraries.setdefault(os.path.basename(path), digest) != digest:
+                raise ToolchainError(
+                    f"{location} has changed since this process loaded it. Restart the kernel, "
+                    "or build it with -S or --cmake, which need no restart."
+                )
 
 
 @contextlib.contextmanager
@@ -103,9 +118,9 @@ def _explained(message: str) -> JitError:
         return steps.missing_symbols([demangled(match[1]).strip()])
     if re.search("GLIBCXX_|CXXABI_", message):
         return ToolchainError(
-            f"{message}\nThis Python has loaded an older C++ library than the compiler's. In conda, "
-            "run: conda install -c conda-forge libstdcxx-ng (or cxx-compiler), and restart the "
-            "kernel. Elsewhere, choose an older compiler with --compiler."
+            f"{message}\nThis Python has loaded an older C++ library than the compiler's. In "
+            "conda, run: conda install -c conda-forge libstdcxx-ng (or cxx-compiler), and restart "
+            "the kernel. Elsewhere, choose an older compiler with --compiler."
         )
     if "failed to map segment" in message:
         return CacheError(

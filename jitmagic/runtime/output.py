@@ -24,7 +24,9 @@ def deliver(flush: bool = False) -> None:
                 cut_off()
             else:
                 write(number, data)
-        if flush:
+        # ipykernel's flush only queues the message for a thread that needs the GIL, which the
+        # caller may now keep for long. A second flush waits for that thread.
+        for _ in range(2 if flush else 0):
             (sys.stdout if _last == 1 else sys.stderr).flush()
 
 

@@ -29,6 +29,7 @@ class Product:
     ) -> types.ModuleType:
         """A fresh copy, not yet executed. Given its `source`, crashes are traced to their lines."""
         binary = patch(loader.read(self.entry))
+        loader.check_libraries(build, self.entry)
         support.prepare(build, self.compiler, binary)
         for package in self.entry.meta.get("imports", ()):
             importlib.import_module(package)

@@ -84,7 +84,7 @@ def prepare(build: Build, compiler: Compiler, binary: bytes) -> None:
 
 
 def begin_execution() -> None:
-    """Count output from zero, and take SIGINT back: ipykernel replaces its handler for each cell."""
+    """Count output from zero, and take SIGINT back: ipykernel resets it for each cell."""
     if binding.native:
         binding.native.limit_output(events.output_limit)
         on_main_thread = threading.current_thread() is threading.main_thread()

@@ -134,7 +134,8 @@ def _package(package: str, module: str) -> list[str]:
             f"pkg_check_modules({label} REQUIRED IMPORTED_TARGET {_quoted(package)})",
             f"target_link_libraries({module} PRIVATE PkgConfig::{label})",
         ]
-    ask = f"import {package} as p; print(p.get_include() if hasattr(p, 'get_include') else p.__path__[0] + '/include', end='')"
+    folder = "p.get_include() if hasattr(p, 'get_include') else p.__path__[0] + '/include'"
+    ask = f"import {package} as p; print({folder}, end='')"
     lines = [
         f'execute_process(COMMAND ${{Python_EXECUTABLE}} -c "{ask}"',
         "  OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)",
@@ -142,7 +143,8 @@ def _package(package: str, module: str) -> list[str]:
     ]
     if package == "torch":
         lines += [
-            f"target_include_directories({module} SYSTEM PRIVATE ${{headers}}/torch/csrc/api/include)",
+            "set(api_headers ${headers}/torch/csrc/api/include)",
+            f"target_include_directories({module} SYSTEM PRIVATE ${{api_headers}})",
             f"target_link_directories({module} PRIVATE ${{headers}}/../lib)",
             f"target_link_libraries({module} PRIVATE torch_python torch_cpu c10)",
         ]

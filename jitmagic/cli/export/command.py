@@ -14,6 +14,7 @@ from ...builder import events
 from ...builder.cache import Cache
 from ...cells import names, running
 from ...cells.loads import Load
+from ...cpp.headers import Included
 from ...errors import JitError, OptionError, ToolchainError
 from ...options import suggestion
 from ...recipe import Recipe
@@ -29,6 +30,10 @@ def export(
     if not _VERSION.fullmatch(version):
         raise OptionError(f"--version must be a version such as 1.2.0, not {version!r}")
     load = _from_notebook(name, notebook) if notebook else _from_session(name)
+    if load.exports.binder and load.recipe.cells:  # the package must bind their classes as well
+        with load.snapshot.as_it_was() as recipe:
+            source = Included(recipe).flattened(recipe.source)
+            load = _loaded(replace(recipe, source=source, cells={}))
     folder = Path(os.path.expanduser(output or name))
     _write(folder, project_files(name, version, load), force)
     print(f"Wrote {folder}. Install it with: pip install {folder.absolute()}")

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...builder.build import Build
+from ...builder.cache import with_tuples
 from ...builder.events import Silent
 from ...builder.versions import PACKAGE
 from ...cells.loads import Load
@@ -31,9 +32,7 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
     meta = load.product.entry.meta
     kind = meta.get("kind", "cython")
     if kind == "program" or load.recipe.options.cuda or lexical.has_kernel(load.recipe.source):
-        raise OptionError(
-            f"{name} is {'a program' if kind == 'program' else 'a CUDA cell'}, which cannot be exported"
-        )
+        raise OptionError(f"{name} is a program or a CUDA cell, and neither can be exported")
     snapshot = replace(load.snapshot, recipe=replace(load.recipe, options=_all_options(load)))
     options = snapshot.portable_recipe().options
     # Local files keep their places relative to the cell, also those above its folder.
@@ -74,22 +73,19 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
         for path in sorted(Path(PACKAGE, source).rglob("*.*")):
             if path.suffix in (".h", ".c", ".py") and not path.name.startswith("own_"):
                 files[f"{target}/{path.relative_to(Path(PACKAGE, source))}"] = path.read_bytes()
-    for path in files.keys() & texts.keys():
+    for taken in files.keys() & texts.keys():
         raise OptionError(
-            f"the local file {os.path.basename(path)} has the name of a generated one"
+            f"the local file {os.path.basename(taken)} has the name of a generated one"
         )
     return files | {path: text.encode() for path, text in texts.items()}
 
 
 def _all_options(load: Load) -> Options:
-    found = load.product.entry.meta.get("options", {}).items()
-    return replace(
-        load.recipe.options, **{k: tuple(v) if isinstance(v, list) else v for k, v in found}
-    )
+    return replace(load.recipe.options, **with_tuples(load.product.entry.meta.get("options", {})))
 
 
 def _bound_sources(name: str, home: str, load: Load) -> dict[str, str]:
-    with load.snapshot.unpacked() as recipe, Build(recipe.folder, Silent()) as build:
+    with load.snapshot.as_it_was() as recipe, Build(recipe.folder, Silent()) as build:
         entry = load.product.entry
         if not entry.is_intact():
             entry = build_cell(build, recipe).entry

@@ -64,7 +64,7 @@ class _Writer:
                 k: staticmethod(v) if hasattr(v, "_jit_details") else v for k, v in inner.items()
             }
             yield from _block(f"class {name}:", None, self.members(inner, in_class=True))
-        elif hasattr(getter, "_jit_details"):
+        elif getter and hasattr(getter, "_jit_details"):
             yield f"{name}: {self._type(getter._jit_details.overloads[0].types[0], False)}"
         elif details := getattr(value, "_jit_details", None):
             for overload in details.overloads:
@@ -77,7 +77,8 @@ class _Writer:
             )
         elif not isinstance(value, types.ModuleType):
             known = type(value) in (bool, int, float, complex, str, bytes, list, dict, set, tuple)
-            yield f"{name}: {type(value).__name__ if known else self._classes.get(getattr(value, '_jit_path', ''), 'Any')}"
+            bound = self._classes.get(getattr(value, "_jit_path", ""), "Any")
+            yield f"{name}: {type(value).__name__ if known else bound}"
 
     def _class(self, name: str, made: type) -> Iterator[str]:
         if issubclass(made, enum.Enum):

@@ -68,10 +68,10 @@ class Writer:
         paths = {d.name: p.path_of(d.name) for p, d in exported(self.cell.root, Place())}
         for place, declared in exported(self.cell.root, Place()):
             if isinstance(declared, Alias):
-                target, _, arguments = declared.target.removesuffix(">").partition("<")
+                target, _, listed = declared.target.removesuffix(">").partition("<")
                 name = place.cpp_of(declared.target).removeprefix("::")
                 if target in paths and name in self.script.types:
-                    path = paths[target] + (f"[{arguments}]" if arguments else "")
+                    path = paths[target] + (f"[{listed}]" if listed else "")
                     self.script.note("alias", place.path_of(declared.name), declared, path)
 
     def bind_instance(self, outer: Place, declared: Class, arguments: Sequence[str]) -> None:

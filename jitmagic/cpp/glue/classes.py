@@ -26,6 +26,7 @@ def bind_class(script: Script, outer: Place, place: Place, declared: Class, type
     traits = ["points"] if points(declared.name, types) or points(place.cpp, {}) else []
     traits += ["destructs"] if _destructs(declared) else []
     traits += ["plain"] if not traits and _is_plain(declared, types) else []
+    traits += ["constructs"] if declared.functions(declared.name) or declared.bases else []
     name = place.cpp.removeprefix("::")
     aliases = place.classes[-1][2]
     arguments = map(literal, (place.path, name, declared.doc, " ".join(traits)))
@@ -34,19 +35,21 @@ def bind_class(script: Script, outer: Place, place: Place, declared: Class, type
     if not script.add_type(outer, place.path, declared, "class", name, statement):
         return False
     _bind_constructors(script, place, declared, types)
-    extras = {"blank": "_jit_blank"} if "plain" in traits and not _has_constants(declared) else {}
-    # The implicit copy of a class that frees things would free them twice.
-    if not _destructs(declared) or any(
-        _copies(declared, f) for f in declared.functions(declared.name)
-    ):
-        extras["copier"] = "_jit_copy"
-    if any(f.public and f.defined for f in declared.functions("begin")) and declared.functions(
-        "end"
-    ):
-        extras["iterable"] = "__iter__"
-    for word, attribute in extras.items():
+
+    def add(attribute: str, *words: str) -> None:
         path = place.path_of(attribute)
-        script.add(Place(), path, declared, [call(f"{word}<{place.cpp}>", literal(path))])
+        script.add(Place(), path, declared, [call(word, literal(path)) for word in words])
+
+    if "plain" in traits and not _has_constants(declared):
+        listed = declared.functions(declared.name) and not declared.bases
+        fields = [f"&{place.cpp_of(field.name)}" for field in declared.fields if listed]
+        add("_jit_blank", f"blank<{', '.join([place.cpp, *fields])}>", f"blank<{place.cpp}>")
+    # The implicit copy of a class that frees things would free them twice.
+    constructors = declared.functions(declared.name)
+    if not _destructs(declared) or any(_copies(declared, function) for function in constructors):
+        add("_jit_copy", f"copier<{place.cpp}>")
+    if any(f.public for f in declared.functions("begin")) and declared.functions("end"):
+        add("__iter__", f"iterable<{place.cpp}>")
     return True
 
 

@@ -64,7 +64,7 @@ def names(parameters: Sequence[Parameter], has_self: bool = False) -> str:
 
 
 def defaults(function: Function, has_self: bool) -> str:
-    make = "[](auto jit_type) -> typename decltype(jit_type)::type"
+    make = "[](auto jit_type) -> ::jit::glue::TypeIn<decltype(jit_type)>"
     return "".join(
         f".with_default<{index + has_self}>({make} {{ return {parameter.default}; }})"
         for index, parameter in enumerate(function.parameters)
@@ -78,7 +78,7 @@ def signature(function: Function) -> str:
 
 def declared(type_: str, name: str) -> str:
     """A parameter, for any type as it was written: `int[3]` cannot stand before a name."""
-    return f"typename ::jit::glue::Type<{type_}>::type {name}"
+    return f"::jit::glue::TypeIn<::jit::glue::Type<{type_}>> {name}"
 
 
 def forwarded(name: str) -> str:

@@ -18,7 +18,7 @@ def bind_instance(writer: Writer, instance: Instance) -> None:
         for place, item in exported(writer.cell.root, Place())
         if item.template
         and place.path_of(item.name) == instance.path
-        and getattr(item, "defined", 1)
+        and getattr(item, "defined", True)
     ]
     place, template = candidates[instance.overload]
     if isinstance(template, Class):

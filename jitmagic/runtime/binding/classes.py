@@ -99,16 +99,21 @@ class Object:
                 f"cannot pickle this {type(self).__qualname__}: only a struct whose fields are "
                 "all public, bound and free of pointers can be rebuilt from Python"
             )
+        bound = vars(_bound_class(self))
+        if "constructs" in bound["_jit_traits"] and "_jit_blank" not in bound:
+            raise TypeError(
+                f"cannot pickle this {type(self).__qualname__}: give it a default constructor"
+            )
         state = {field: getattr(self, field) for field in self._jit_fields}
         return copyreg.__newobj__, (type(self),), (state, getattr(self, "__dict__", {}))  # type: ignore[attr-defined]
 
     def __setstate__(self: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
         fields, attributes = state
-        bound = next(base for base in type(self).__mro__ if "_jit_path" in vars(base))
+        bound = _bound_class(self)
         if blank := vars(bound).get("_jit_blank"):
             blank(self)
         else:
-            bound.__init__(self, **fields)  # type: ignore[misc]
+            bound.__init__(self, **fields)
             fields = {}
         for name, value in (fields | attributes).items():
             setattr(self, name, value)
@@ -125,6 +130,10 @@ class Object:
 
     def __deepcopy__(self, memo: Any) -> Any:
         return self.__copy__()
+
+
+def _bound_class(value: Any) -> Any:
+    return next(base for base in type(value).__mro__ if "_jit_path" in vars(base))
 
 
 def aggregate_init(name: str, construct: Any, fields: Sequence[str]) -> Any:

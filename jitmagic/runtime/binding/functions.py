@@ -181,7 +181,7 @@ def make_function(
 
 
 def describe(value: Any) -> str:
-    if hasattr(value, "dtype") and getattr(value, "shape", ()):
+    if hasattr(value, "dtype") and getattr(value, "shape", None):
         return f"a {value.dtype} {type(value).__name__} of shape {tuple(value.shape)}"
     if isinstance(value, binding.native.Instance):
         return f"a {type(value).__name__}"

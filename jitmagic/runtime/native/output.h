@@ -71,6 +71,7 @@ static PyObject* take_output(PyObject* self, PyObject* unused) {
 static PyObject* limit_output(PyObject* self, PyObject* limit) {
     output.limit = limit == Py_None ? SIZE_MAX : PyLong_AsSize_t(limit);
     output.written = 0;
+    output.flushes = FLUSH_BURST;
     Py_RETURN_NONE;
 }
 
@@ -108,13 +109,13 @@ static void* drain(void* unused) {
     return NULL;
 }
 
-// Each flush is a message to the browser, so they are rationed.
-static bool may_flush(void) {
+// Each flush is a message to the browser, so they are rationed, and mostly kept for whole lines.
+static bool may_flush(bool ends_line) {
     double time = now();
     double earned = (time - output.flushes_counted_at) * FLUSHES_PER_SECOND;
     output.flushes = Py_MIN(FLUSH_BURST, output.flushes + earned);
     output.flushes_counted_at = time;
-    if (output.flushes < 1) return false;
+    if (output.flushes < (ends_line ? 1 : 0.8 * FLUSH_BURST)) return false;
     output.flushes--;
     return true;
 }
@@ -140,7 +141,7 @@ JITMAGIC_API void jitmagic_write(int stream, const char* data, size_t size) {
         if (kept < size) enqueue(CUT_OFF, "", 0);
         output.written += size;
     }
-    bool flush = known && (may_flush() || output.written > output.limit);
+    bool flush = known && (may_flush(data[size - 1] == '\n') || output.written > output.limit);
     // A guarded call delivers when it returns. Other code gives no later chance to keep order.
     bool deliver = known && (flush || !frame || output.queued > 16 * CHUNK_SIZE);
     pthread_t thread;

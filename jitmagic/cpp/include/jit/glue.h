@@ -1,11 +1,11 @@
-// Everything that generated glue uses, after the prelude.
+// Everything that generated glue uses, after the prelude. As system headers they give no warnings.
 #include <nanobind/nanobind.h>
 
 #include "prelude.h"
 
-#include "glue/arrays.h"
-#include "glue/cell.h"
-#include "glue/wide_integers.h"
+#include <jit/glue/arrays.h>
+#include <jit/glue/cell.h>
+#include <jit/glue/wide_integers.h>
 
 #if JIT_TIER >= 1
 #include <nanobind/stl/array.h>
@@ -14,7 +14,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 
-#include "glue/sequences.h"
+#include <jit/glue/sequences.h>
 #endif
 
 #if JIT_TIER >= 2
@@ -30,16 +30,16 @@
 #include <nanobind/stl/complex.h>
 #include <nanobind/stl/variant.h>
 
-#include "glue/callbacks.h"
-#include "glue/smart_pointers.h"
+#include <jit/glue/callbacks.h>
+#include <jit/glue/smart_pointers.h>
 #endif
 
 #ifdef JIT_EIGEN
-#include "glue/eigen.h"
+#include <jit/glue/eigen.h>
 #endif
 #ifdef JIT_TORCH
-#include "glue/torch.h"
+#include <jit/glue/torch.h>
 #endif
 #ifdef __CUDACC__
-#include "glue/cuda.h"
+#include <jit/glue/cuda.h>
 #endif

@@ -128,16 +128,20 @@ class Cell {
     }
 
     // What unpickling starts from, before it sets each field.
-    template <class C>
+    // A class with no default constructor starts from `Fields`, if they are all that it has.
+    template <class C, auto... Fields>
     static void blank(const char* path) {
         if constexpr (std::is_default_constructible_v<C>)
             add<void, Blank<C>>("method", path, "self", "", [](Blank<C> self) { self.fill(new C()); });
-        else if constexpr (std::is_trivially_copyable_v<C>)
+        else if constexpr (std::is_trivially_copyable_v<C> ||
+                           (sizeof...(Fields) > 0 && !std::is_polymorphic_v<C>))
             add<void, Blank<C>>("method", path, "self", "", [](Blank<C> self) {
                 struct Bytes {
                     alignas(C) char bytes[sizeof(C)];
                 };
-                self.fill(reinterpret_cast<C*>(new Bytes()));
+                C* made = reinterpret_cast<C*>(new Bytes());
+                (::new (&(made->*Fields)) std::remove_reference_t<decltype(made->*Fields)>(), ...);
+                self.fill(made);
             });
     }
 

@@ -77,6 +77,9 @@ struct Type {
     using type = T;
 };
 
+template <class Tag>
+using TypeIn = typename Tag::type;
+
 // An overload's address, chosen by its parameters as they are written: pick<void(int n)>::of(&f).
 template <class Signature>
 struct pick;

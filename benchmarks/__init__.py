@@ -1,0 +1,1 @@
+"""Measures jitmagic beside its peers. Run it with: python -m benchmarks"""

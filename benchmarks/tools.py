@@ -1,0 +1,154 @@
+"""How each tool turns a kernel into a function. Magics go through a real IPython shell."""
+
+import contextlib
+import ctypes
+import functools
+import importlib
+import io
+import math
+import subprocess
+import sys
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .kernels import SCALAR, Kernel
+
+Function = Callable[..., float]
+
+_HEADERS = {"sqrt": "cmath", "std::min": "algorithm", "std::map": "map", "std::string": "string"}
+_BY_HAND = "-O3 -march=native -std=c++20 -fno-math-errno -ffp-contract=off -shared -fPIC"
+
+
+@functools.cache
+def shell() -> Any:
+    from IPython.core.interactiveshell import InteractiveShell
+
+    return InteractiveShell.instance()
+
+
+def run_cell(text: str, extension: str = "") -> dict[str, Any]:
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        if extension:
+            shell().extension_manager.load_extension(extension)
+        shell().run_cell(text).raise_error()
+    return shell().user_ns
+
+
+def cpp_source(kernel: Kernel, name: str, salt: int, arrays: str, opening: str = "") -> str:
+    """`arrays` declares the two array parameters, which the scalar kernel does not have."""
+    parameters = "long n" if kernel is SCALAR else f"{arrays}, long n"
+    opening = "" if kernel is SCALAR else opening
+    text = f"{kernel.before}\ndouble {name}({parameters}) {{\n{opening}{kernel.cpp}\n}}\n"
+    return text.replace("SALT", str(salt)).replace("NAME", name)
+
+
+def _plain_cpp(kernel: Kernel, name: str, salt: int, arrays: str, opening: str = "") -> str:
+    includes = "".join(f"#include <{h}>\n" for word, h in _HEADERS.items() if word in kernel.cpp)
+    return includes + cpp_source(kernel, name, salt, arrays, opening)
+
+
+def _python(kernel: Kernel, salt: int, heading: str, declarations: str = "") -> str:
+    body = f"{declarations}\n{kernel.python}".replace("SALT", str(salt))
+    return f"{heading}:\n{textwrap.indent(body, '    ')}\n"
+
+
+def cppjit(kernel: Kernel, name: str, salt: int, flags: str = "") -> Function:
+    source = cpp_source(kernel, name, salt, "jit::array<const double> x, jit::array<double> out")
+    return run_cell(f"%%cppjit {flags}\n{source}", "jitmagic")[name]
+
+
+def cython_source(kernel: Kernel, name: str, salt: int) -> str:
+    if kernel is SCALAR:
+        return _python(kernel, salt, f"def {name}(long n)")
+    heading = f"def {name}(const double[::1] x, double[::1] out, long n)"
+    opening = "# cython: boundscheck=False, wraparound=False, cdivision=True\n"
+    return f"{opening}from libc.math cimport sqrt\n" + _python(
+        kernel, salt, heading, kernel.declarations
+    )
+
+
+def cythonjit(kernel: Kernel, name: str, salt: int) -> Function:
+    return run_cell(f"%%cythonjit\n{cython_source(kernel, name, salt)}", "jitmagic")[name]
+
+
+def cython(kernel: Kernel, name: str, salt: int) -> Function:
+    return run_cell(f"%%cython\n{cython_source(kernel, name, salt)}", "Cython")[name]
+
+
+def python(kernel: Kernel, name: str, salt: int) -> Function:
+    names = {"sqrt": math.sqrt}
+    exec(_python(kernel, salt, f"def {name}({'n' if kernel is SCALAR else 'x, out, n'})"), names)
+    return names[name]
+
+
+def numba(kernel: Kernel, name: str, salt: int) -> Function:
+    import numba
+
+    signature = "f8(i8)" if kernel is SCALAR else "f8(f8[::1], f8[::1], i8)"
+    return numba.njit(signature, error_model="numpy")(python(kernel, name, salt))
+
+
+def cppyy(kernel: Kernel, name: str, salt: int) -> Function:
+    import cppyy
+
+    name = f"{name}_{salt}"  # it cannot redefine a function
+    cppyy.cppdef(_plain_cpp(kernel, name, salt, "const double* x, double* out"))
+    return getattr(cppyy.gbl, name)
+
+
+def tvm_ffi(kernel: Kernel, name: str, salt: int) -> Function:
+    from tvm_ffi import cpp
+
+    opening = "auto* x = (const double*)a.data_ptr(); auto* out = (double*)b.data_ptr();"
+    source = _plain_cpp(
+        kernel, name, salt, "tvm::ffi::TensorView a, tvm::ffi::TensorView b", opening
+    )
+    return getattr(cpp.load_inline(name=f"{name}_{salt}", cpp_sources=source, functions=name), name)
+
+
+def magicbind(kernel: Kernel, name: str, salt: int) -> Function:
+    # It binds no arrays without a copy, so they go by address, which is its cheapest signature.
+    opening = "auto* x = (const double*)a; auto* out = (double*)b;"
+    source = _plain_cpp(kernel, name, salt, "long a, long b", opening)
+    function = getattr(run_cell(f"%%magicbind bound\n{source}", "magicbind")["bound"], name)
+    return function if kernel is SCALAR else _by_address(function)
+
+
+def cppimport(kernel: Kernel, name: str, salt: int) -> Function:
+    opening = "auto* x = a.data(); auto* out = b.mutable_data();"
+    arrays = "pybind11::array_t<double> a, pybind11::array_t<double> b"
+    source = pybind11_module(_plain_cpp(kernel, name, salt, arrays, opening), name, salt)
+    return getattr(by_cppimport(source, f"{name}_{salt}"), name)
+
+
+def pybind11_module(source: str, name: str, salt: int) -> str:
+    header = "numpy" if "array_t" in source else "pybind11"
+    binding = f'PYBIND11_MODULE({name}_{salt}, m) {{ m.def("{name}", &{name}); }}\n'
+    return f"#include <pybind11/{header}.h>\n{source}{binding}"
+
+
+def by_cppimport(source: str, module: str) -> Any:
+    Path(f"{module}.cpp").write_text(
+        f"{source}/*\n<%\nsetup_pybind11(cfg)\ncfg['compiler_args'] = ['-std=c++17']\n%>\n*/\n"
+    )
+    sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()
+    with contextlib.redirect_stdout(io.StringIO()):
+        return importlib.import_module("cppimport").imp(module)
+
+
+def by_hand(kernel: Kernel, name: str, salt: int) -> Function:
+    source = _plain_cpp(kernel, name, salt, "const double* x, double* out")
+    source = source.replace(f"double {name}(", f'extern "C" double {name}(')
+    library = f"./{name}_{salt}.so"
+    command = ["g++", *_BY_HAND.split(), "-x", "c++", "-", "-o", library]
+    subprocess.run(command, input=source, text=True, check=True)
+    function = getattr(ctypes.CDLL(library), name)
+    function.restype, function.argtypes = ctypes.c_double, [ctypes.c_long] * 3
+    return _by_address(function)
+
+
+def _by_address(function: Function) -> Function:
+    return lambda x, out, n: function(x.ctypes.data, out.ctypes.data, n)

@@ -1,0 +1,202 @@
+"""Optional libraries and compilers. .ci/run installs them all."""
+
+import os
+import shutil
+
+import numpy as np
+import pytest
+from helpers import command, compiled, cpp, cython, python, write
+
+import jitmagic
+from jitmagic.builder import flags
+from jitmagic.builder.toolchain import Compiler
+
+extra = pytest.mark.extra
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+HAS_GPU = bool(shutil.which("nvidia-smi")) and command("nvidia-smi", check=False).returncode == 0
+
+
+def test_macos_flags():
+    clang = Compiler(("clang++",), "c++", "clang", "", "", (), (), ())
+    threads = flags.openmp(clang, "darwin")
+    assert threads.code == ("-Xpreprocessor", "-fopenmp") and "-lomp" in threads.link
+    assert flags.shared_library("darwin") == ["-bundle", "-undefined", "dynamic_lookup"]
+
+
+def test_a_python_package_with_headers():
+    source = "#include <numpy/npy_common.h>\nconst int K = NPY_SIZEOF_DOUBLE;"
+    assert cpp(source, pkg="numpy").K == 8
+
+
+def test_an_unknown_package_says_what_to_install():
+    with pytest.raises(jitmagic.ToolchainError, match="--pkg nosuch .*[iI]nstall"):
+        cpp("int x;", pkg="nosuch")
+
+
+@extra
+def test_pkg_config():
+    header = "gsl/gsl_sf_gamma.h"
+    assert (
+        cpp(f"#include <{header}>\ndouble f() {{ return gsl_sf_fact(5); }}", pkg="gsl").f() == 120
+    )
+    source = f'cdef extern from "{header}":\n    double gsl_sf_fact(unsigned)\nx = gsl_sf_fact(5)'
+    assert cython(source, pkg="gsl").x == 120
+
+
+@extra
+def test_eigen():
+    cell = cpp("""
+        #include <Eigen/Dense>
+        using namespace Eigen;
+        VectorXd times(const MatrixXd& a, const VectorXd& b) { return a * b; }
+        Matrix2d turned(Matrix2d a) { return a.transpose(); }
+        void negate(Ref<MatrixXd> a) { a = -a; }
+        void by_rows(Ref<Matrix<double, Dynamic, Dynamic, RowMajor>> a) { a(0, 1) = 9; }
+        double corner(const Ref<const MatrixXd>& a) { return a(0, 1); }
+        void clear(VectorXd& v) { v.setZero(); }
+    """)
+    a, v = np.array([[1.0, 2], [3, 4]]), np.ones(2)
+    assert (cell.times(a, [1, 0]).tolist(), cell.corner(a)) == ([1, 3], 2)
+    assert (cell.turned(a) == a.T).all()
+    with pytest.raises(TypeError, match="Fortran order"):
+        cell.negate(a)
+    with pytest.raises(TypeError, match="argument 'a'"):
+        cell.turned(np.eye(3))
+    cell.negate(a.T), cell.by_rows(a), cell.clear(v)
+    assert (a.tolist(), v.tolist()) == ([[-1, 9], [-3, -4]], [0, 0])
+
+
+@extra
+def test_a_pybind11_module_can_be_edited_and_run_again():
+    done = python("""
+        import jitmagic
+        source = '''#include <pybind11/pybind11.h>
+        struct Pet { int legs() { return %d; } };
+        PYBIND11_MODULE(pets, m) { pybind11::class_<Pet>(m, "Pet").def(pybind11::init<>()).def("legs", &Pet::legs); }'''
+        pets = [jitmagic.compile_cpp(source % n, quiet=True).Pet() for n in (4, 2, 4)]
+        print([pet.legs() for pet in pets])
+    """)
+    assert (done.stdout, done.stderr) == ("[4, 2, 4]\n", "")
+
+
+@extra
+def test_torch_and_jax_arrays():
+    python("""
+        import jax.numpy as jnp, jitmagic, pytest, torch
+        cell = jitmagic.compile_cpp('''
+            size_t address(jit::array<const float> x) { return size_t(x.data()); }
+            void fill(jit::array<float> x) { x[0] = 7; }''')
+        tensor, tracked, fixed = torch.zeros(2), torch.zeros(2, requires_grad=True), jnp.zeros(2)
+        assert cell.address(tracked) == tracked.data_ptr()
+        assert cell.address(fixed) == fixed.unsafe_buffer_pointer()
+        cell.fill(tensor)
+        assert tensor[0] == 7
+        for refused, reason in (tracked, "gradients"), (fixed, "read-only"):
+            with pytest.raises(TypeError, match=reason):
+                cell.fill(refused)
+    """)
+
+
+@extra
+def test_torch_tensors():
+    python("""
+        import jitmagic, torch
+        source = "torch::Tensor square(const torch::Tensor& x) { return x * x; }"
+        x = torch.tensor([3.0], requires_grad=True)
+        jitmagic.compile_cpp(source, pkg="torch").square(x).backward()
+        assert x.grad == 6
+    """)
+
+
+@extra
+def test_numba_calls_a_cfunc():
+    import numba
+
+    triple = jitmagic.cfunc(cpp("double triple(double x) { return 3 * x; }").triple)
+    assert numba.njit(lambda x: triple(x) + 1)(2.0) == 7
+
+
+@extra
+@pytest.mark.parametrize("kind", ["STATIC", "SHARED"])
+def test_a_cmake_project(kind):
+    write("my lib/CMakeLists.txt", f"""
+        cmake_minimum_required(VERSION 3.19)
+        project(mine CXX)
+        add_library(core {kind} core.cpp)
+        target_include_directories(core PUBLIC include)
+        target_compile_definitions(core PUBLIC SCALE=10)
+    """)  # fmt: skip
+    write("my lib/include/core.h", "int core();")
+    source = "#include <core.h>\nint f() { return SCALE * core(); }"
+    for value in 1, 2:
+        write("my lib/core.cpp", f"int core() {{ return {value}; }}")
+        assert cpp(source, cmake="my lib:core").f() == 10 * value
+    assert not compiled(cpp(source, cmake="my lib:core"))
+    assert sorted(os.listdir("my lib")) == ["CMakeLists.txt", "core.cpp", "include"]
+    write("my lib/core.cpp", "int core() { return oops; }")
+    with pytest.raises(jitmagic.CompileError, match="core.cpp, line 1: .*oops"):
+        cpp(source, cmake="my lib")
+
+
+@extra
+def test_ccache_as_a_wrapper(monkeypatch):
+    monkeypatch.setenv("CXX", "ccache g++")
+    monkeypatch.delenv("JITMAGIC_COMPILER", raising=False)
+    assert cpp("int f() { return 1; }").f() == 1
+
+
+@extra
+def test_zig_with_no_system_compiler():
+    done = python(
+        """
+        import jitmagic, pytest
+        cell = jitmagic.compile_cpp('''
+            struct P { std::vector<int> v; };
+            int f(P p) { std::cout << "a"; printf("b"); return p.v.at(1); }
+            int crash(int n) { return 1 / n; }''')
+        print(cell.f(cell.P([1, 2])), jitmagic.compile_cython("def f(): return 3").f())
+        pytest.raises(IndexError, cell.f, cell.P())
+        pytest.raises(jitmagic.CrashError, cell.crash, 0)
+        """,
+        PATH="/nowhere", JITMAGIC_COMPILER="", CXX="", CC="",
+    )  # fmt: skip
+    assert done.stdout == "ab2 3\nab" and "Compiling" in done.stderr
+
+
+KERNEL = """
+    __global__ void add(jit::device_array<float> x, float k) {
+        if (threadIdx.x < x.size()) x[threadIdx.x] += k;
+    }
+    void launch(jit::device_array<float> x, int threads) { add<<<1, threads>>>(x, 1); }
+    int on_host() { return 1; }
+"""
+
+
+@extra
+@needs_nvcc
+def test_cuda_compiles_anywhere(capsys):
+    cell = cpp(KERNEL)
+    assert cell.__all__ == ["launch", "on_host"]
+    with pytest.raises(TypeError, match="not in GPU memory"):
+        cell.launch(np.zeros(2, "f4"), 2)
+    if not HAS_GPU:
+        with pytest.raises(RuntimeError, match="there is none"):
+            cell.on_host()
+    with pytest.raises(jitmagic.CompileError, match="line 2: .*oops"):
+        cpp("__global__ void k() {\n oops(); }")
+    cpp('#include <cstdio>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); puts("ran"); }')
+    assert capsys.readouterr().out == "ran\n"
+
+
+@extra
+@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
+def test_cuda_on_a_gpu():
+    import torch
+
+    cell = cpp(KERNEL)
+    with torch.cuda.stream(torch.cuda.Stream()):
+        x = torch.ones(4, device="cuda") * 2
+        cell.launch(x, 4)
+        assert x.tolist() == [3] * 4
+    with pytest.raises(RuntimeError, match="CUDA error"):
+        cell.launch(x, 10**6)
