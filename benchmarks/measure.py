@@ -37,6 +37,7 @@ def _move_in(home: str) -> None:
     os.environ.update({name: os.path.join(home, name) for name in _CACHES})
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     os.environ["JITMAGIC_CACHE_SIZE"] = "4G"
+    sys.dont_write_bytecode = False  # or each import would be timed with its compilation
 
 
 def _then_stop(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -113,9 +114,12 @@ def against_by_hand() -> dict[str, float]:
     return ratios
 
 
-def first_cell(tool: str, extension: str) -> float:
-    tools.run_cell("pass", extension)
-    return _checked_build(tool, SCALAR, "first", 1)[0]
+def first_cell(tool: str, extension: str) -> tuple[float, float]:
+    """The cell alone, and with the loading of its extension."""
+    tools.run_cell("pass")
+    loading = seconds(tools.run_cell, "pass", extension)
+    cell = _checked_build(tool, SCALAR, "first", 1)[0]
+    return cell, loading + cell
 
 
 def restart(magic: str, extension: str) -> tuple[float, float, float]:

@@ -108,14 +108,19 @@ def _targets(found: dict[str, Any]) -> list[tuple[str, ...]]:
     at_least(
         "The first C++ cell on an empty cache, against magicbind",
         5,
-        first["magicbind"] / first["cppjit"],
+        first["magicbind"][0] / first["cppjit"][0],
     )
     at_least("Editing a scalar Cython cell, against `%%cython`", 2, cython["scalar"])
     at_least("Editing a memoryview cell (median)", 10, median(cython[name] for name in numeric))
     at_most(
         "The first Cython cell on an empty cache, as a share of `%%cython`'s",
         1.2,
-        first["cythonjit"] / first["cython"],
+        first["cythonjit"][0] / first["cython"][0],
+    )
+    at_most(
+        "The same with `%load_ext`, which imports Cython for `%%cython`",
+        1.2,
+        first["cythonjit"][1] / first["cython"][1],
     )
     labels = (
         "`%load_ext`",

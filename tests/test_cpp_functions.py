@@ -185,6 +185,11 @@ def test_a_function_with_the_very_signature_of_a_libc_one_is_the_cells_own():
     assert (cell.link("/no/such", "/no/other"), cell.y1(1)) == (77, 5)
 
 
+def test_the_common_headers_are_there():
+    assert cpp("double f() { return std::riemann_zeta(0); }").f() == pytest.approx(-0.5)
+    assert cpp("int f(std::vector<int> v) { return std::max({v[0], 1, 2}); }").f([3]) == 3
+
+
 def test_competitive_programming_macros():
     cell = cpp(
         """

@@ -155,6 +155,6 @@ def test_a_cell_and_a_file_of_one_name_are_ambiguous():
 def test_import_gives_the_newest_version_and_hides_nothing():
     for value in 1, 2:
         cpp(f"const int K = {value};", name="importable")
-        assert __import__("importable").K == value
+        assert value == __import__("importable").K
     cpp("const int K = 1;", name="colorsys")
     assert hasattr(__import__("colorsys"), "rgb_to_hsv")

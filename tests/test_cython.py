@@ -20,7 +20,7 @@ def test_an_unchanged_cell_runs_again_from_the_start(capsys):
 def test_an_edited_named_cell_gives_the_new_code():
     for value in 1, 2:
         assert cython(f"K = {value}", name="named_cython").__name__ == "named_cython"
-        assert __import__("named_cython").K == value
+        assert value == __import__("named_cython").K
 
 
 def test_memoryviews_use_the_shared_module_and_pass_between_cells():

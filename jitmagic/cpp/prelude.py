@@ -18,17 +18,20 @@ _NAMES = (
     ptrdiff_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t numeric_limits swap
     exchange forward memcpy memset memmove memcmp strlen strcmp printf fprintf snprintf puts malloc
     calloc free abort exit rand srand isalpha isdigit isalnum isspace tolower toupper is_same_v""",
-    """vector string string_view array span pair make_pair tuple make_tuple tie get move min max
-    minmax clamp sort stable_sort nth_element reverse fill fill_n copy copy_n count count_if find
-    find_if transform for_each all_of any_of none_of unique remove remove_if rotate min_element
-    max_element lower_bound upper_bound binary_search next_permutation accumulate reduce iota
-    inner_product partial_sum gcd lcm numbers to_string stoi stol stod begin end size ssize less
-    greater distance back_inserter initializer_list exception runtime_error logic_error out_of_range
-    invalid_argument domain_error length_error overflow_error range_error bad_alloc""",
-    """deque list map multimap set multiset optional nullopt queue priority_queue stack hash
-    unordered_map unordered_set""",
+    """vector array span pair make_pair tuple make_tuple tie get move min max minmax clamp sort
+    stable_sort nth_element reverse fill fill_n copy copy_n count count_if find find_if transform
+    for_each all_of any_of none_of unique remove remove_if rotate min_element max_element
+    lower_bound upper_bound binary_search next_permutation accumulate reduce iota inner_product
+    partial_sum gcd lcm numbers begin end size ssize less greater distance back_inserter
+    initializer_list bad_alloc""",
+    """string string_view to_string stoi stol stod exception runtime_error logic_error out_of_range
+    invalid_argument domain_error length_error overflow_error range_error deque list map multimap
+    set multiset optional nullopt queue priority_queue stack hash unordered_map unordered_set""",
     """cout cerr cin endl ostream stringstream ostringstream istringstream setw setprecision bitset
     chrono complex function unique_ptr shared_ptr make_unique make_shared mt19937 variant""",
+)
+_SPECIAL_FUNCTIONS = re.compile(
+    r"\b(beta|expint|hermite|riemann_zeta|\w*(laguerre|legendre|ellint_\d|bessel\w*|neumann))[fl]?\s*\("
 )
 _TIER_OF_NAME = {name: tier for tier, names in enumerate(_NAMES) for name in names.split()}
 
@@ -39,9 +42,10 @@ def header(name: str) -> str:
 
 def tier(text: str) -> int:
     code, includes = lexical.code_only(text), lexical.includes(text)
-    if uses_eigen(text) or any(name[0] == '"' for name in includes):
+    foreign = any(name[0] == '"' or re.search(r"\.h[px]+$", name) for name in includes)
+    if foreign or uses_eigen(text) or _SPECIAL_FUNCTIONS.search(code):
         return EVERYTHING
-    # A C header or a library's adds nothing to the prelude; any other standard one is large.
+    # A C header adds nothing to the prelude; any other standard one is large.
     standard = [name[1:] for name in includes if re.fullmatch(r"<(\w+|bits/stdc\+\+\.h)", name)]
     tiers = [_tiers_of_headers().get(name, EVERYTHING) for name in standard]
     tiers += [_TIER_OF_NAME.get(n, EVERYTHING) for n in re.findall(r"\bstd\s*::\s*(\w+)", code)]

@@ -85,7 +85,7 @@ class Units:
     def glue_alone(self, skeleton: str, glue: str) -> Unit:
         unit = self.whole(skeleton, glue)
         code = [flag for flag in unit.flags.code if not re.match("-f(no-)?sanitize|-O|-Wall", flag)]
-        chosen = replace(unit.flags, code=(*code, "-O1", "-w"))
+        chosen = replace(unit.flags, code=(*code, "-O1", "-fno-plt", "-w"))
         return replace(unit, flags=chosen, stage="Compiling the glue", sources={}, silent=True)
 
     def link_flags(self, program: bool) -> list[str]:

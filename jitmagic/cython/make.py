@@ -20,12 +20,13 @@ from ..builder.workspace import Workspace
 from ..errors import CompileError
 from ..runtime import support
 from ..runtime.loader import LIBRARY
-from . import directives, pgo, shared
+from . import directives, pgo, setup_code, shared
 from .translate import Translation, translate
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.h")
 _GENERATED = "<generated C>"
-_IF_OPENMP = re.compile(r"#ifdef _OPENMP\n#include <omp.h>")  # in all of Cython's output
+# All of Cython's output includes <omp.h> where OpenMP is on, which does not ask for it.
+_DIRECTIVES = re.compile(r"(?<!#ifdef _OPENMP\n)#\s*(?:include|pragma omp)\b.*")
 # These change the layout of what the shared module holds.
 _NEEDS_OWN_SUPPORT = re.compile(r"CYTHON_[A-Z]|Py_LIMITED_API|subinterpreters_compatible")
 
@@ -90,7 +91,7 @@ class _Maker:
         self.common = self.project.library_flags(space)
         space.meta["options"] = self.options.keyed()  # with those from `# distutils:` lines
         space.meta["libraries"] = {
-            "openmp": self.project.wants_openmp([_IF_OPENMP.sub("", self.code)], self.options.src)
+            "openmp": self.project.wants_openmp(_DIRECTIVES.findall(self.code), self.options.src)
         }
         if space.meta["libraries"]["openmp"]:
             self.common += flags.openmp(self.project.compiler)
@@ -138,7 +139,7 @@ class _Maker:
             self.project.compiler,
             chosen,
             "Compiling the cell",
-            f'#line 1 "{_GENERATED}"\n{self.code}',
+            f'#line 1 "{_GENERATED}"\n{setup_code.unoptimised(self.code, self.project.compiler)}',
             prelude=_PRELUDE if with_prelude else "",
             sources={CELL: recipe.numbered_source},
             translated=True,

@@ -108,7 +108,7 @@ def _start(build: Build, compiler: Compiler) -> None:
 
 
 def _make_library(compiler: Compiler, source: str, space: Workspace) -> None:
-    code = ["-O2" if source.endswith(".c") else "-O0", "-fPIC", "-w"]
+    code = ["-O2" if source.endswith(".c") else "-O0", "-fPIC", "-fno-plt", "-w"]
     code += flags.any_cpu(compiler)
     unit = steps.Unit(
         compiler,

@@ -27,7 +27,8 @@ static void leave_note(const char* cause, const char* detail, const char* place)
     if (file < 0) return;
     PyObject* name = current ? current->name : NULL;
     bool readable = name && PyUnicode_IS_COMPACT_ASCII(name);
-    dprintf(file, "%s\n%s\n%s\n%s", cause, place, readable ? (char*)PyUnicode_DATA(name) : "", detail);
+    dprintf(file, "%s\n%s\n%s\n%s", cause, place, readable ? (char*)PyUnicode_DATA(name) : "",
+            detail);
     close(file);
 }
 

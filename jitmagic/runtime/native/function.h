@@ -22,6 +22,7 @@ typedef struct {
     PyObject* table;  // owns what the overloads refer to
     Overload* overloads;
     Py_ssize_t count;
+    Py_ssize_t plain_arity;  // -1 if there are several overloads, or a hook to run after
 } Function;
 
 PyObject* jitmagic_describe(const jitmagic_overload* overload) {
@@ -91,8 +92,16 @@ static PyObject* call_arranged(const Overload* overload, PyObject* const* args, 
     return result;
 }
 
-static PyObject* function_call(PyObject* object, PyObject* const* args, size_t flagged_count,
-                               PyObject* keywords) {
+__attribute__((noinline)) static PyObject* mismatch(Function* self, PyObject* const* args,
+                                                    Py_ssize_t given, PyObject* keywords,
+                                                    int rejected) {
+    Py_ssize_t total = given + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+    return PyObject_CallMethod(self->details, "mismatch", "ONOi", self, tuple_of(args, total),
+                               keywords ? keywords : Py_None, rejected);
+}
+
+__attribute__((noinline)) static PyObject* call_any(PyObject* object, PyObject* const* args,
+                                                    size_t flagged_count, PyObject* keywords) {
     Function* self = (Function*)object;
     Py_ssize_t given = PyVectorcall_NARGS(flagged_count);
     jitmagic_call call = {.name = self->name};
@@ -106,9 +115,21 @@ static PyObject* function_call(PyObject* object, PyObject* const* args, size_t f
             if (call.rejected < 0) return result;
         }
     }
-    Py_ssize_t total = given + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
-    return PyObject_CallMethod(self->details, "mismatch", "ONOi", self, tuple_of(args, total),
-                               keywords ? keywords : Py_None, call.rejected);
+    return mismatch(self, args, given, keywords, call.rejected);
+}
+
+// The usual call: the only overload, with all of its arguments in order.
+static PyObject* function_call(PyObject* object, PyObject* const* args, size_t flagged_count,
+                               PyObject* keywords) {
+    Function* self = (Function*)object;
+    if (!keywords && PyVectorcall_NARGS(flagged_count) == self->plain_arity) {
+        const Overload* only = self->overloads;
+        jitmagic_call call = {only->callable, self->name, NULL, true, -1};
+        PyObject* result = only->entry(only->thunk, args, &call);
+        return call.rejected < 0 ? result
+                                 : mismatch(self, args, self->plain_arity, NULL, call.rejected);
+    }
+    return call_any(object, args, flagged_count, keywords);
 }
 
 static PyObject* function_new(PyTypeObject* type, PyObject* args, PyObject* keywords) {
@@ -129,6 +150,10 @@ static PyObject* function_new(PyTypeObject* type, PyObject* args, PyObject* keyw
                               &overload->thunk, &overload->callable, &size, &overload->names,
                               &overload->defaults, &overload->after))
             Py_CLEAR(self);
+    }
+    if (self) {
+        bool plain = self->count == 1 && self->overloads->after == Py_None;
+        self->plain_arity = plain ? PyTuple_GET_SIZE(self->overloads->names) : -1;
     }
     return (PyObject*)self;
 }

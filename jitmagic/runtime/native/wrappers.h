@@ -70,7 +70,8 @@ int WRAP(putc)(int code, FILE* file) { return __wrap_fputc(code, file); }
 int WRAP(putchar)(int code) { return __wrap_fputc(code, stdout); }
 int WRAP(puts)(const char* text) { return __wrap_printf("%.*s\n", (int)strlen(text), text); }
 void WRAP(perror)(const char* text) {
-    __wrap_fprintf(stderr, "%s%s%s\n", text ? text : "", text && *text ? ": " : "", strerror(errno));
+    __wrap_fprintf(stderr, "%s%s%s\n", text ? text : "", text && *text ? ": " : "",
+                   strerror(errno));
 }
 
 // Cython's code takes the GIL back when a prange ends: the moment for its threads' output.
@@ -111,7 +112,8 @@ __attribute__((noreturn)) static void fail_or_abort(const char* cause, const cha
 static void fail_on_exit(int status) {
     char detail[16];
     snprintf(detail, sizeof detail, "%d", status);
-    if (stop.process == getpid() || !stop.process) fail("exit", detail, 0);  // not in a forked child
+    if (stop.process == getpid() || !stop.process)
+        fail("exit", detail, 0);  // not in a forked child
 }
 
 void WRAP(exit)(int status) { fail_on_exit(status), exit(status); }
@@ -140,8 +142,8 @@ typedef struct {
     uint32_t line;
 } Place;
 
-#define CHECK(name, cause, text)                                                \
-    void WRAP(__ubsan_handle_##name)(const Place* place) {                      \
+#define CHECK(name, cause, text)                                           \
+    void WRAP(__ubsan_handle_##name)(const Place* place) {                 \
         fail_or_abort(cause, "%s\n%s:%u", text, place->file, place->line); \
     }
 

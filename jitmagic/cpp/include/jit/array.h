@@ -12,7 +12,8 @@
 #define JIT_ANYWHERE
 #endif
 
-extern "C" [[noreturn]] void jitmagic_bad_index(std::ptrdiff_t index, int axis, std::ptrdiff_t size);
+extern "C" [[noreturn]] void jitmagic_bad_index(std::ptrdiff_t index, int axis,
+                                                std::ptrdiff_t size);
 
 namespace jit {
 

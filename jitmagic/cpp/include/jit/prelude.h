@@ -1,5 +1,10 @@
 // The headers that a cell finds already included. JIT_TIER says how many it needs, since a
 // precompiled header costs by its size. jitmagic/cpp/prelude.py reads the tiers from this file.
+#if JIT_TIER < 3
+// GCC instantiates libstdc++'s special functions in every cell, which doubles a small one's time.
+#define _GLIBCXX_BITS_SPECFUN_H
+#endif
+
 #include <cassert>
 #include <cctype>
 #include <cfloat>
@@ -24,9 +29,6 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <stdexcept>
-#include <string>
-#include <string_view>
 #include <tuple>
 #include <vector>
 #if __cplusplus >= 202002L
@@ -43,6 +45,9 @@
 #include <queue>
 #include <set>
 #include <stack>
+#include <stdexcept>
+#include <string>
+#include <string_view>
 #include <unordered_map>
 #include <unordered_set>
 #endif

@@ -12,9 +12,9 @@ constexpr bool is_complex<T, std::void_t<typename T::value_type, decltype(T().im
 
 // Whether NumPy has a dtype for T.
 template <class T>
-constexpr bool is_element =
-    is_complex<std::remove_const_t<T>> || std::is_floating_point_v<T> ||
-    (std::is_integral_v<T> && !std::is_same_v<std::remove_const_t<T>, char>);
+constexpr bool is_element = is_complex<std::remove_const_t<T>> || std::is_floating_point_v<T> ||
+                            (std::is_integral_v<T> &&
+                             !std::is_same_v<std::remove_const_t<T>, char>);
 
 template <class T>
 constexpr char kind_of = is_complex<std::remove_const_t<T>>             ? 'c'
@@ -44,7 +44,8 @@ inline bool load_view(nb::handle source, const jitmagic_layout& layout, uint32_t
 }
 
 // A view of memory that C++ owns. Python adds that owner to the list that is its base.
-inline PyObject* borrowed_array(const jitmagic_layout& layout, const void* data, const index* shape) {
+inline PyObject* borrowed_array(const jitmagic_layout& layout, const void* data,
+                                const index* shape) {
     return jitmagic_make_array(&layout, {const_cast<void*>(data), shape}, PyList_New(0));
 }
 

@@ -22,8 +22,9 @@ class Callback {
         if constexpr (!std::is_void_v<R>) {
             Parameter<R> returned;
             if (!returned.load(result.ptr(), nb::detail::cast_flags::convert, &cleanup)) {
-                result = nb::steal(PyObject_CallMethod(jitmagic_hooks, "callback_result", "Oss",
-                                                       result.ptr(), Parameter<R>::name, spelling<R>()));
+                result =
+                    nb::steal(PyObject_CallMethod(jitmagic_hooks, "callback_result", "Oss",
+                                                  result.ptr(), Parameter<R>::name, spelling<R>()));
                 if (!result.is_valid()) throw nb::python_error();
                 if (!returned.load(result.ptr(), nb::detail::cast_flags::convert, &cleanup))
                     throw std::invalid_argument("a callback returned a value of the wrong type");
@@ -54,10 +55,10 @@ class Callback {
 
 // Python would write to a copy of anything else that it is given a mutable reference to.
 template <class A>
-constexpr bool reaches_callback =
-    returning<A>() != Returning::refused && (passing<A>() == Passing::converted ||
-                                             passing<A>() == Passing::text ||
-                                             passing<A>() == Passing::viewed);
+constexpr bool reaches_callback = returning<A>() != Returning::refused &&
+                                  (passing<A>() == Passing::converted ||
+                                   passing<A>() == Passing::text ||
+                                   passing<A>() == Passing::viewed);
 
 // What a callback returns must not point into a Python object that is about to go.
 template <class R>
@@ -68,8 +69,8 @@ constexpr bool leaves_callback = !std::is_reference_v<R> && !std::is_pointer_v<R
 namespace nanobind::detail {
 
 template <class R, class... A>
-struct type_caster<std::function<R(A...)>,
-                   enable_if_t<jit::glue::leaves_callback<R> && (jit::glue::reaches_callback<A> && ...)>>
+struct type_caster<std::function<R(A...)>, enable_if_t<jit::glue::leaves_callback<R> &&
+                                                       (jit::glue::reaches_callback<A> && ...)>>
     : jit::glue::CallableTag {
     using Function = std::function<R(A...)>;
     using Returned = std::conditional_t<std::is_void_v<R>, void_type, R>;
@@ -85,7 +86,9 @@ struct type_caster<std::function<R(A...)>,
     static handle from_cpp(const Function& function, rv_policy, cleanup_list*) noexcept {
         if (!function) return none().release();
         auto* copy = new Function(function);
-        auto call = [copy](auto&&... args) -> R { return (*copy)(static_cast<decltype(args)>(args)...); };
+        auto call = [copy](auto&&... args) -> R {
+            return (*copy)(static_cast<decltype(args)>(args)...);
+        };
         return PyObject_CallMethod(jit::glue::Cell::binder, "closure", "NN",
                                    jit::glue::overload<R, A...>(call), jit::glue::capsule_of(copy));
     }

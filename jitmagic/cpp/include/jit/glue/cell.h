@@ -72,11 +72,12 @@ class Cell {
         add<T&>(std::is_const_v<T> ? "constant" : "get", path, "", doc,
                 [address]() -> T& { return *address; });
         if constexpr (is_assignable<T>)
-            add<void, T>("set", path, "value", "", [address](T value) { *address = std::move(value); });
+            add<void, T>("set", path, "value", "",
+                         [address](T value) { *address = std::move(value); });
     }
 
     template <class T, class C>
-    static void field(const char* path, const char* doc, T C::* member) {
+    static void field(const char* path, const char* doc, T C::*member) {
         add<T&, const C&>("get", path, "self", doc,
                           [member](const C& self) -> T& { return const_cast<C&>(self).*member; });
         if constexpr (is_assignable<T>)
@@ -94,9 +95,9 @@ class Cell {
     static void structure(const char* path, const char* name, const char* doc, const char* traits) {
         PyObject* bases = PyList_New(0);
         (add_base<C, Bases>(bases), ...);
-        python_class<C> = checked(PyObject_CallMethod(binder, "add_class", "ssssNsi", path, name, doc,
-                                                      traits, bases, typeid(C).name(),
-                                                      int(std::is_polymorphic_v<C>)));
+        python_class<C> =
+            checked(PyObject_CallMethod(binder, "add_class", "ssssNsi", path, name, doc, traits,
+                                        bases, typeid(C).name(), int(std::is_polymorphic_v<C>)));
     }
 
     // A class or an enum that another load has bound.
@@ -132,7 +133,8 @@ class Cell {
     template <class C, auto... Fields>
     static void blank(const char* path) {
         if constexpr (std::is_default_constructible_v<C>)
-            add<void, Blank<C>>("method", path, "self", "", [](Blank<C> self) { self.fill(new C()); });
+            add<void, Blank<C>>("method", path, "self", "",
+                                [](Blank<C> self) { self.fill(new C()); });
         else if constexpr (std::is_trivially_copyable_v<C> ||
                            (sizeof...(Fields) > 0 && !std::is_polymorphic_v<C>))
             add<void, Blank<C>>("method", path, "self", "", [](Blank<C> self) {
@@ -171,9 +173,9 @@ class Cell {
         PyObject* numbers = PyList_New(0);
         for (E value : values)
             append(numbers, Py_BuildValue(std::is_signed_v<Number> ? "L" : "K", Number(value)));
-        python_class<E> = checked(PyObject_CallMethod(binder, "add_enum", "ssssNi", path, name, doc,
-                                                      names, numbers,
-                                                      int(std::is_convertible_v<E, Number>)));
+        python_class<E> =
+            checked(PyObject_CallMethod(binder, "add_enum", "ssssNi", path, name, doc, names,
+                                        numbers, int(std::is_convertible_v<E, Number>)));
     }
 
     // What the glue leaves to Python: a template, or a declaration that cannot be bound.
@@ -181,7 +183,9 @@ class Cell {
         Py_DECREF(checked(PyObject_CallMethod(binder, "note", "sss", kind, path, text)));
     }
 
-    static void does_not_fit() { throw std::overflow_error("the value does not fit in this bit field"); }
+    static void does_not_fit() {
+        throw std::overflow_error("the value does not fit in this bit field");
+    }
 
     static void record(const char* kind, const char* path, const char* parameters, const char* doc,
                        PyObject* overload) {
@@ -216,7 +220,8 @@ class Cell {
             void* (*upcast)(void*) = [](void* value) -> void* {
                 return static_cast<Base*>(static_cast<C*>(value));
             };
-            append(bases, Py_BuildValue("On", python_class<Base>, reinterpret_cast<Py_ssize_t>(upcast)));
+            append(bases,
+                   Py_BuildValue("On", python_class<Base>, reinterpret_cast<Py_ssize_t>(upcast)));
         }
     }
 
@@ -229,7 +234,9 @@ class Cell {
         } else {
             return add<void, Blank<C>, A...>(
                 "method", path, parameters, doc, [](Blank<C> self, auto&&... args) {
-                    self.fill(new C(static_cast<std::conditional_t<std::is_reference_v<A>, A, decltype(args)>>(args)...));
+                    self.fill(new C(
+                        static_cast<std::conditional_t<std::is_reference_v<A>, A, decltype(args)>>(
+                            args)...));
                 });
         }
     }
@@ -239,9 +246,10 @@ class Cell {
         using Place = decltype(reach(std::declval<C&>(), std::declval<A>()...));
         using T = std::remove_reference_t<Place>;
         if constexpr (std::is_lvalue_reference_v<Place> && is_assignable<T>)
-            add<void, C&, T, A...>("item setter", path, "", "", [reach](C& self, T value, A... index) {
-                reach(self, index...) = std::move(value);
-            });
+            add<void, C&, T, A...>("item setter", path, "", "",
+                                   [reach](C& self, T value, A... index) {
+                                       reach(self, index...) = std::move(value);
+                                   });
     }
 };
 
@@ -259,7 +267,8 @@ Defaults<A...> Defaults<A...>::with_default(Make make) const {
     using R = std::conditional_t<std::is_same_v<Given, Value&> && is_object<Given>, Given, Value>;
     if constexpr (passing<Given>() == Passing::elements)
         Cell::add<std::nullptr_t>("default", "", "", "", [make] {
-            if (make(Type<R>())) throw std::invalid_argument("this default pointer cannot cross; pass the array");
+            if (make(Type<R>()))
+                throw std::invalid_argument("this default pointer cannot cross; pass the array");
             return nullptr;
         });
     else if constexpr (passing<Given>() != Passing::refused)
@@ -274,10 +283,10 @@ using Scope = std::conditional_t<std::is_final_v<C> || std::is_union_v<C>, Type<
 }  // namespace jit::glue
 
 // The module's entry point. It stands before the user's code, out of reach of its macros.
-#define JIT_MODULE(name)                     \
-    static void jit_bind();                  \
-    NB_MODULE(name, jit_module) {            \
+#define JIT_MODULE(name)                          \
+    static void jit_bind();                       \
+    NB_MODULE(name, jit_module) {                 \
         jit::glue::Cell::start(jit_module.ptr()); \
-        jit_bind();                          \
-    }                                        \
+        jit_bind();                               \
+    }                                             \
     using jit_cell = jit::glue::Cell;

@@ -53,7 +53,8 @@ struct EigenResult {
     template <class Given>
     static nb::handle from_cpp(Given&& given, nb::rv_policy, Cleanup*) noexcept {
         nb::handle array = array_of(new Plain(std::forward<Given>(given)));
-        if (array.is_valid() && (std::is_reference_v<Given> || (!is_plain<T> && T::Flags & Eigen::LvalueBit)))
+        if (array.is_valid() &&
+            (std::is_reference_v<Given> || (!is_plain<T> && T::Flags & Eigen::LvalueBit)))
             Py_XDECREF(PyObject_CallMethod(array.ptr(), "setflags", "O", Py_False));
         return array;
     }
@@ -84,7 +85,8 @@ struct type_caster<T, enable_if_t<jit::glue::is_eigen<T> && !jit::glue::is_eigen
         using ByRows = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
         jitmagic_view view;
         jit::index rows, columns;
-        if (!jit::glue::load_view(source, jit::glue::layout_of<const Scalar, rank>, flags, cleanup, view) ||
+        if (!jit::glue::load_view(source, jit::glue::layout_of<const Scalar, rank>, flags, cleanup,
+                                  view) ||
             !jit::glue::read_shape<Plain>(view, rows, columns))
             return false;
         value = Eigen::Map<const ByRows>(static_cast<const Scalar*>(view.data), rows, columns);
@@ -99,10 +101,11 @@ struct type_caster<T, enable_if_t<jit::glue::is_eigen<T> && !jit::glue::is_eigen
 };
 
 template <class M, int Options, class Stride>
-struct type_caster<Eigen::Ref<M, Options, Stride>> : jit::glue::EigenResult<Eigen::Ref<M, Options, Stride>>,
-                                                     jit::glue::ViewTag {
+struct type_caster<Eigen::Ref<M, Options, Stride>>
+    : jit::glue::EigenResult<Eigen::Ref<M, Options, Stride>>, jit::glue::ViewTag {
     using Ref = Eigen::Ref<M, Options, Stride>;
-    using Scalar = std::conditional_t<std::is_const_v<M>, const typename M::Scalar, typename M::Scalar>;
+    using Scalar =
+        std::conditional_t<std::is_const_v<M>, const typename M::Scalar, typename M::Scalar>;
     static constexpr auto Name = jit::glue::array_name<Scalar, jit::glue::rank_of<M>>();
     template <class As>
     using Cast = Ref&;
@@ -110,7 +113,8 @@ struct type_caster<Eigen::Ref<M, Options, Stride>> : jit::glue::EigenResult<Eige
     bool from_python(handle source, uint32_t flags, cleanup_list* cleanup) noexcept {
         jitmagic_view view;
         jit::index rows, columns;
-        if (!jit::glue::load_view(source, jit::glue::eigen_layout<M, Scalar>, flags, cleanup, view) ||
+        if (!jit::glue::load_view(source, jit::glue::eigen_layout<M, Scalar>, flags, cleanup,
+                                  view) ||
             !jit::glue::read_shape<M>(view, rows, columns))
             return false;
         Eigen::Map<M> map(static_cast<Scalar*>(view.data), rows, columns);

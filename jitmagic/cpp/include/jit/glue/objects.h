@@ -76,7 +76,7 @@ struct ObjectCaster : ObjectTag {
     bool can_cast() const noexcept {
         constexpr bool pointer = nb::detail::is_pointer_v<As>;
         using Target = std::remove_pointer_t<std::remove_reference_t<As>>;
-        constexpr bool writes = (pointer || std::is_reference_v<As>) && !std::is_const_v<Target>;
+        constexpr bool writes = (pointer || std::is_reference_v<As>)&&!std::is_const_v<Target>;
         return (pointer || value) && !(writes && readonly);
     }
 
@@ -166,10 +166,10 @@ struct type_caster<jit::glue::Blank<T>> {
 }  // namespace nanobind::detail
 
 // Declares that a class or an enum crosses as itself. Python knows it by `name`.
-#define JIT_TYPE(Caster, name, ...)                                                   \
-    template <>                                                                       \
+#define JIT_TYPE(Caster, name, ...)                                                      \
+    template <>                                                                          \
     struct nanobind::detail::type_caster<__VA_ARGS__> : jit::glue::Caster<__VA_ARGS__> { \
-        static constexpr auto Name = const_name("{" name "}");                        \
+        static constexpr auto Name = const_name("{" name "}");                           \
     }
 #define JIT_CLASS(...) JIT_TYPE(ObjectCaster, __VA_ARGS__)
 #define JIT_ENUM(...) JIT_TYPE(EnumCaster, __VA_ARGS__)

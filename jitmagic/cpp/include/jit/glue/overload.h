@@ -42,7 +42,8 @@ struct Invocation<F, R, std::index_sequence<I...>, A...> : Slot<I, A>... {
         // Something may point into the converted arguments after the call.
         if constexpr (!(std::is_trivially_destructible_v<Parameter<A>> && ...))
             if (call->temporaries) cleanup->append(capsule_of(self = new Invocation));
-        [[maybe_unused]] uint32_t flags = call->convert ? uint32_t(nb::detail::cast_flags::convert) : 0;
+        [[maybe_unused]] uint32_t flags =
+            call->convert ? uint32_t(nb::detail::cast_flags::convert) : 0;
         if (!((call->rejected = I, self->Slot<I, A>::load(args[I], flags, cleanup)) && ...))
             return nullptr;
         call->rejected = -1;
@@ -67,8 +68,10 @@ PyObject* overload(F callable) {
     static constexpr jitmagic_type types[] = {{Result<R>::name, spelling<R>()},
                                               {Parameter<A>::name, spelling<A>()}...};
     jitmagic_overload made{entry, nullptr, &callable, sizeof callable, types, sizeof...(A) + 1};
-    if constexpr (returning<R>() != Returning::refused && ((passing<A>() != Passing::refused) && ...))
-        made.thunk = reinterpret_cast<void*>(Invocation<F, R, std::index_sequence_for<A...>, A...>::thunk);
+    if constexpr (returning<R>() != Returning::refused &&
+                  ((passing<A>() != Passing::refused) && ...))
+        made.thunk =
+            reinterpret_cast<void*>(Invocation<F, R, std::index_sequence_for<A...>, A...>::thunk);
     return jitmagic_describe(&made);
 }
 

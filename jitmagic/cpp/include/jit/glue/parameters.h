@@ -29,12 +29,14 @@ template <class A>
 constexpr Passing passing() {
     using Bare = std::remove_cv_t<std::remove_reference_t<A>>;
     constexpr bool pointer = std::is_pointer_v<Bare>;
-    using Target = std::conditional_t<pointer, std::remove_pointer_t<Bare>, std::remove_reference_t<A>>;
-    constexpr bool writes = (pointer || std::is_lvalue_reference_v<A>) && !std::is_const_v<Target>;
+    using Target =
+        std::conditional_t<pointer, std::remove_pointer_t<Bare>, std::remove_reference_t<A>>;
+    constexpr bool writes = (pointer || std::is_lvalue_reference_v<A>)&&!std::is_const_v<Target>;
     if constexpr (std::is_same_v<A, void*>)
         return Passing::converted;  // None or a capsule, as callbacks for SciPy have
     else if constexpr ((pointer && (std::is_pointer_v<Target> || std::is_same_v<A, Bare&>)) ||
-                  std::is_array_v<Target> || std::is_function_v<Target> || std::is_void_v<Target>)
+                       std::is_array_v<Target> || std::is_function_v<Target> ||
+                       std::is_void_v<Target>)
         return Passing::refused;
     else if constexpr (std::is_same_v<Bare, const char*>)
         return Passing::text;
@@ -85,7 +87,8 @@ struct Parameter {
     static void elements(...);
 
     static const char* element_name() {
-        using Element = std::remove_reference_t<decltype(elements(std::declval<Caster<A>&>().value))>;
+        using Element =
+            std::remove_reference_t<decltype(elements(std::declval<Caster<A>&>().value))>;
         if constexpr (std::is_void_v<Element>) {
             return "";
         } else {

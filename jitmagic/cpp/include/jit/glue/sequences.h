@@ -15,8 +15,8 @@ struct type_caster<std::vector<T, Allocator>> : list_caster<std::vector<T, Alloc
             if (PyObject_CheckBuffer(source.ptr()) ||
                 (!PyList_Check(source.ptr()) && !PyTuple_Check(source.ptr()))) {
                 jitmagic_view view;
-                object array = steal(jitmagic_load_array(
-                    source.ptr(), &copied, flags & cast_flags::convert, &view));
+                object array = steal(
+                    jitmagic_load_array(source.ptr(), &copied, flags & cast_flags::convert, &view));
                 if (!array.is_valid()) return false;
                 auto* data = static_cast<const T*>(view.data);
                 this->value.assign(data, data + view.shape[0]);
@@ -41,7 +41,8 @@ struct type_caster<std::span<T>, enable_if_t<jit::glue::is_element<T>>> : jit::g
 
     bool from_python(handle source, uint32_t flags, cleanup_list* cleanup) noexcept {
         jitmagic_view view;
-        if (!jit::glue::load_view(source, jit::glue::layout_of<T, 1>, flags, cleanup, view)) return false;
+        if (!jit::glue::load_view(source, jit::glue::layout_of<T, 1>, flags, cleanup, view))
+            return false;
         value = {static_cast<T*>(view.data), static_cast<size_t>(view.shape[0])};
         return true;
     }

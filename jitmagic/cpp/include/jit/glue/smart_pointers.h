@@ -33,12 +33,14 @@ struct type_caster<std::shared_ptr<T>, enable_if_t<jit::glue::is_object<T>>> {
     bool from_python(handle source, uint32_t flags, cleanup_list* cleanup) noexcept {
         make_caster<T> object;
         value = nullptr;
-        if (!object.from_python(source, flags, cleanup) || !object.template can_cast<T*>()) return false;
+        if (!object.from_python(source, flags, cleanup) || !object.template can_cast<T*>())
+            return false;
         if (!object.value) return true;
         jitmagic_instance* instance = jit::glue::instance_of(source);
         if (!instance->release) return false;  // it is not Python's to share
         if (!instance->shared) {
-            jit::glue::Release release{instance->owner, instance->release, Py_XNewRef(instance->keep)};
+            jit::glue::Release release{instance->owner, instance->release,
+                                       Py_XNewRef(instance->keep)};
             instance->owner = new Shared(std::shared_ptr<T>(object.value, release));
             instance->release = jit::glue::destroy<Shared>;
             instance->shared = true;
@@ -49,7 +51,8 @@ struct type_caster<std::shared_ptr<T>, enable_if_t<jit::glue::is_object<T>>> {
 
     static handle from_cpp(const Value& pointer, rv_policy, cleanup_list*) noexcept {
         if (!pointer) return none().release();
-        handle object = jit::glue::wrap(pointer.get(), new Shared(pointer), jit::glue::destroy<Shared>);
+        handle object =
+            jit::glue::wrap(pointer.get(), new Shared(pointer), jit::glue::destroy<Shared>);
         if (object.is_valid()) jit::glue::instance_of(object)->shared = true;
         return object;
     }
@@ -68,7 +71,8 @@ struct type_caster<std::unique_ptr<T>, enable_if_t<jit::glue::is_object<T>>> {
     }
 
     bool from_python(handle source, uint32_t flags, cleanup_list* cleanup) noexcept {
-        if (!object.from_python(source, flags, cleanup) || !object.template can_cast<T*>()) return false;
+        if (!object.from_python(source, flags, cleanup) || !object.template can_cast<T*>())
+            return false;
         instance = jit::glue::instance_of(source);
         return !object.value || (instance->release && !instance->shared);
     }

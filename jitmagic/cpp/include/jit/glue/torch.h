@@ -10,10 +10,12 @@ struct nanobind::detail::type_caster<at::Tensor> : jit::glue::ViewTag {
     NB_TYPE_CASTER(at::Tensor, const_name("torch.Tensor"))
 
     bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
-        object address = steal(PyObject_CallMethod(jitmagic_hooks, "tensor_address", "O", source.ptr()));
+        object address =
+            steal(PyObject_CallMethod(jitmagic_hooks, "tensor_address", "O", source.ptr()));
         if (!address.is_valid()) return PyErr_Clear(), false;
         given = static_cast<c10::TensorImpl*>(PyLong_AsVoidPtr(address.ptr()));
-        value = at::Tensor(c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(given));
+        value = at::Tensor(
+            c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>::reclaim_copy(given));
         return true;
     }
 

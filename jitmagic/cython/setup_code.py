@@ -1,0 +1,25 @@
+"""Cython's module set-up runs once, and is most of what a small cell gives the optimiser."""
+
+from __future__ import annotations
+
+import re
+
+from ..builder.toolchain import Compiler
+
+_HELPERS = re.compile(
+    r"(?m)^static (?=[\w *]+\b(?:__Pyx_(?:AddTraceback|CreateCodeObjectForTraceback|PyCode_New|"
+    r"check_binary_version|Import(?:Function|Type|VoidPtr|FromPxd)\w*)|"
+    r"__pyx_+(?:bisect|find|insert)_code_objects?)\()"
+)
+_TOP_LEVEL = re.compile(r"(?s)/\*--- Execution code ---\*/.*?/\*--- Wrapped vars code ---\*/")
+_EXECUTION = re.compile(r"CYTHON_SMALL_CODE(?= int __pyx_pymod_exec)")
+
+
+def unoptimised(code: str, compiler: Compiler) -> str:
+    """The user's functions keep their optimisation, and so does top-level code that has a loop."""
+    attribute = 'optimize("O0")' if compiler.family == "gcc" else "optnone"
+    top_level = _TOP_LEVEL.search(code)
+    if top_level is None or re.search(r"(?m)^\s*(for|while) \(", top_level[0]):
+        code = _EXECUTION.sub("", code)
+    code = _HELPERS.sub("static CYTHON_SMALL_CODE ", code)
+    return f"#define CYTHON_SMALL_CODE __attribute__((cold, {attribute}))\n{code}"
