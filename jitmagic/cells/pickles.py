@@ -94,6 +94,9 @@ def enable(load: Load) -> None:
 
 
 class _Module(types.ModuleType):
+    def __repr__(self) -> str:
+        return f"<module {self.__name__!r} from a cell>"  # its file is long gone
+
     def __reduce__(self) -> Any:
         return _reduce_module(self.__jit_load__)
 

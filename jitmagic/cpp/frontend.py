@@ -54,6 +54,7 @@ def open_cell(
         binder.kept[id(native)] = native
         loader.execute(native)
         module = binder.finish()
+        module.__name__ = recipe.options.name or import_name
         names = public_names(module)
         return Exports(module, names, binder.skipped, binder.variables, meta["state"], binder)
 

@@ -18,8 +18,8 @@ GLUE = "<glue>"  # the file name that compilers are given for it
 # A macro of the cell's with one of these names must not reach the glue.
 _VOCABULARY = """traits function with_default expression variable field item_setter structure
 existing constructor implicit_constructor blank copier iterable enumeration note pick of of_const
-Scope Type TypeIn jit glue std auto static struct const void return decltype typename template using cold
-gnu str ostringstream"""
+Scope Type TypeIn jit glue std auto static struct const void return decltype typename template
+using cold gnu str ostringstream"""
 
 
 @dataclass(frozen=True)
