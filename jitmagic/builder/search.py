@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -48,6 +49,7 @@ def record_headers(space: Workspace, unit: Unit, depfile: str) -> None:
     for folder in reversed(folders):
         space.inputs.add_missing(folder, shadowing, build.folder)
         shadowing |= _names_under(folder, normal)
+    _record_second_names(space, [".", *unit.flags.include_dirs], folders, normal)
     spelled = re.findall(r'(?:include\s*|define\s+\w+\s+|=)"([^"\n]+)"', text)
     # A <name> found in the working folder, the last resort, can be shadowed from anywhere.
     angled = [name for name in re.findall(r"include\s*<([^>\n]+)>", text) if name in normal]
@@ -61,6 +63,18 @@ def record_headers(space: Workspace, unit: Unit, depfile: str) -> None:
     for folder in (".", *unit.flags.include_dirs):
         found = [os.path.join(folder, name) for name in probed]
         space.depend_on((p for p in found if os.path.isfile(os.path.join(build.folder, p))), True)
+
+
+def _record_second_names(
+    space: Workspace, searched: Sequence[str], folders: Sequence[str], paths: Sequence[str]
+) -> None:
+    """A compiler lists a folder under one of its names. Next time they may be two folders."""
+    places = {
+        f: os.path.realpath(os.path.join(space.build.folder, f)) for f in (*searched, *folders)
+    }
+    for alias, folder in itertools.product(searched, folders):
+        if alias != folder and places[alias] == places[folder]:
+            space.depend_on(os.path.join(alias, name) for name in _names_under(folder, paths))
 
 
 def top_names(paths: Iterable[str], folders: Sequence[str]) -> list[str]:
