@@ -8,9 +8,9 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from ..errors import CacheError, JitError
@@ -83,8 +83,14 @@ class Build:
         return threading.Semaphore(process.job_count())
 
     def get(self, task: Task) -> Entry:
-        entry = None if task.forced else self.find(task)
-        return entry or self.monitor.watch(lambda: self._make_with_retries(task))
+        return self.get_all([task])[0]
+
+    def get_all(self, tasks: Sequence[Task]) -> list[Entry]:
+        """Those that are missing are made in parallel."""
+        found = [None if task.forced else self.find(task) for task in tasks]
+        missing = (task for task, entry in zip(tasks, found, strict=True) if entry is None)
+        made = iter(self.monitor.parallel(*(partial(self._make_with_retries, t) for t in missing)))
+        return [entry or next(made) for entry in found]
 
     def find(self, task: Task) -> Entry | None:
         subject, key = task.address

@@ -20,10 +20,10 @@ _PYBIND11_REGISTRY = b"_jitmagic_load_0000000000000000"  # see include/jit/own_p
 
 def build_cell(build: Build, recipe: Recipe, instance: Instance | None = None) -> Product:
     request = Request.of(build, recipe, instance)
-    product = Product(request.binary(), request.project.compiler)
-    if recipe.options.annotate and not instance:
-        product.annotation = json.loads(request.listing().read(LISTING))
-    return product
+    listings = [request.listing()] if recipe.options.annotate and not instance else []
+    binary, *listing = build.get_all([request.binary(), *listings])
+    rows = json.loads(listing[0].read(LISTING)) if listing else None
+    return Product(binary, request.project.compiler, rows)
 
 
 def open_cell(

@@ -30,7 +30,8 @@ class Gluing:
         self._failures = Failures()
         self._known = dict(request.instance.known) if request.instance else {}
         for recipe in () if request.instance else units.included.recipes.values():
-            self._known |= Request.of(space.build, recipe).binary().meta.get("types", {})
+            included = space.build.get(Request.of(space.build, recipe).binary())
+            self._known |= included.meta.get("types", {})
 
     def halves(self) -> tuple[Unit, Unit] | None:
         """The user's code and its glue as two units, if the cell is simple enough."""

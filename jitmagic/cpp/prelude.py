@@ -55,6 +55,11 @@ def tier(text: str) -> int:
     return max(tiers, default=0)
 
 
+def macros(tier: int) -> list[str]:
+    # GCC would instantiate libstdc++'s special functions, which doubles a small cell's time.
+    return [f"JIT_TIER={tier}", *(["_GLIBCXX_BITS_SPECFUN_H"] if tier < EVERYTHING else [])]
+
+
 def uses_eigen(text: str) -> bool:
     return any(re.match(r".(eigen3/|unsupported/)?Eigen/", name) for name in lexical.includes(text))
 

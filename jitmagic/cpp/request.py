@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..builder.build import Build, Task
-from ..builder.cache import Entry
 from ..builder.project import Project
 from ..builder.toolchain import Compiler
 from ..builder.versions import package_key
@@ -47,7 +46,7 @@ class Request:
             compiler = find_nvcc(build, compiler)
         return cls(project, compiler, instance)
 
-    def binary(self) -> Entry:
+    def binary(self) -> Task:
         def make(space: Workspace) -> None:
             from .make import make_binary
 
@@ -55,15 +54,15 @@ class Request:
 
         label = "template instance" if self.instance else "C++ cell"
         forced = self.project.options.force and not self.instance
-        return self.project.build.get(Task(label, self._subject(), self._key(), make, forced))
+        return Task(label, self._subject(), self._key(), make, forced)
 
-    def listing(self) -> Entry:
+    def listing(self) -> Task:
         def make(space: Workspace) -> None:
             from .make import make_listing
 
             make_listing(self, space)
 
-        return self.project.build.get(Task("C++ listing", self._subject(), self._key(), make))
+        return Task("C++ listing", self._subject(), self._key(), make)
 
     def _subject(self) -> str:
         return self.project.recipe.source + (repr(self.instance) if self.instance else "")

@@ -99,9 +99,9 @@ class Units:
 
     def _cell_flags(self, text: str) -> Flags:
         options = self.project.options
-        tier = max(map(prelude.tier, [text, *self.included.sources.values()]))
         torch = "torch" in options.pkg
-        defines = [f"JIT_TIER={prelude.EVERYTHING if torch else tier}"]
+        texts = [text, *self.included.sources.values()]
+        defines = prelude.macros(prelude.EVERYTHING if torch else max(map(prelude.tier, texts)))
         defines += ["JIT_EIGEN"] * self.eigen + ["JIT_TORCH"] * torch
         defaults = self.module_defaults
         if sys.platform == "linux" and self.compiler.family != "nvcc":  # the runtime handles them

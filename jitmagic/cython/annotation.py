@@ -21,7 +21,9 @@ _LINE = re.compile(
 
 
 def make_annotation(project: Project, space: Workspace) -> None:
-    translation = translated(project, space, may_share=False, annotate="default")[1]
+    translation = translated(
+        project, space, may_share=not project.options.annotate_fullc, annotate="default"
+    )[1]
     report = Path(translation.path).with_suffix(".html").read_text(encoding="utf-8")
     rows: list[Row] = []
     for score, number, code in _LINE.findall(report):

@@ -51,13 +51,13 @@ def build_cell(build: Build, recipe: Recipe) -> Product:
 
         make_annotation(project, space)
 
-    task = Task("Cython cell", recipe.source, key, make, options.force)
-    product = Product(build.get(task), project.compiler)
+    tasks = [Task("Cython cell", recipe.source, key, make, options.force)]
     if options.annotate or options.annotate_fullc:
         key = key | {"all of the C": str(options.annotate_fullc)}
-        entry = build.get(Task("Cython annotation", recipe.source, key, annotate))
-        product.annotation = json.loads(entry.read(ANNOTATION))
-    return product
+        tasks.append(Task("Cython annotation", recipe.source, key, annotate))
+    binary, *annotation = build.get_all(tasks)
+    rows = json.loads(annotation[0].read(ANNOTATION)) if annotation else None
+    return Product(binary, project.compiler, rows)
 
 
 def open_cell(build: Build, recipe: Recipe, product: Product) -> Callable[[], Exports]:

@@ -1,10 +1,5 @@
 // The headers that a cell finds already included. JIT_TIER says how many it needs, since a
 // precompiled header costs by its size. jitmagic/cpp/prelude.py reads the tiers from this file.
-#if JIT_TIER < 3
-// GCC instantiates libstdc++'s special functions in every cell, which doubles a small one's time.
-#define _GLIBCXX_BITS_SPECFUN_H
-#endif
-
 #include <cassert>
 #include <cctype>
 #include <cfloat>
