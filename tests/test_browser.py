@@ -81,9 +81,11 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
 
         def open_notebook():
             page.goto(f"{lab['url']}lab/tree/demo.ipynb?token={lab['token']}")
-            expect(
-                page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]")
-            ).to_be_visible()
+            page.wait_for_function(
+                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+                " === 'idle' && window.jupyterapp.shell.currentWidget.sessionContext.isReady",
+                timeout=90_000,
+            )
 
         open_notebook()
         run("notebook:run-all-cells")
