@@ -15,11 +15,13 @@ void asserts(int n = 0) { assert(n > 0); }
 void aborts() { abort(); }
 void exits() { exit(3); }
 void throws_through() noexcept { std::vector<int>().at(1); }
+int overrun(int n = 2000) { volatile int few[4], *p = few; while (n--) *p++ = 1; return few[0]; }
 int fine() { return 42; }
 """
 CAUSES = {
     "null": "null pointer", "wild": "invalid memory", "divide": "division by zero",
     "recurse": "stack overflow", "fall_off": "no return", "asserts": "assert(n > 0) failed",
+    "overrun": "past the end of a local array",
     "aborts": "abort()", "exits": "exit(3)", "throws_through": "exception was thrown",
 }  # fmt: skip
 LOOPS = r"""%%cppjit
@@ -62,7 +64,8 @@ def test_the_kernel_survives_a_hundred_times(kernel, name):
     kernel.run(f"for _ in range(100):\n try: {name}()\n except jitmagic.CrashError: pass")
     error = kernel.run(f"{name}()", fails=True).error
     assert error.startswith(f"CrashError: {name}() crashed: ") and CAUSES[name] in error
-    assert ("restart" in error and "--debug" in error) == (name in ("null", "wild", "recurse"))
+    damages = name in ("null", "wild", "recurse", "overrun")
+    assert ("restart" in error and "--debug" in error) == damages
     assert kernel.value("fine()") == 42
 
 
@@ -112,6 +115,10 @@ def test_an_openmp_region_is_never_left_by_force(kernel):
             "OpenMP region",
         ),
         ("%%cppjit\nvoid f() { void* volatile p = malloc(9); free(p); free(p); }", "allocator"),
+        (
+            "%%cppjit\nvoid f() { volatile int a[1], *volatile p = a; for (auto q = p;;) *q++ = 1; }",
+            "Python's own stack",
+        ),
         ("%%cythonjit\ndef f():\n    cdef int* p = <int*>8\n    return p[0]", "Cython code"),
     ],
 )

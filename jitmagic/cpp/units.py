@@ -84,7 +84,8 @@ class Units:
 
     def glue_alone(self, skeleton: str, glue: str) -> Unit:
         unit = self.whole(skeleton, glue)
-        code = [flag for flag in unit.flags.code if not re.match("-f(no-)?sanitize|-O|-Wall", flag)]
+        for_users = re.compile("-f(no-)?sanitize|-fstack-protector|-O|-Wall")
+        code = [flag for flag in unit.flags.code if not for_users.match(flag)]
         chosen = replace(unit.flags, code=(*code, "-O1", "-fno-plt", "-w"))
         return replace(unit, flags=chosen, stage="Compiling the glue", sources={}, silent=True)
 
@@ -107,7 +108,7 @@ class Units:
         if sys.platform == "linux" and self.compiler.family != "nvcc":  # the runtime handles them
             checks = f"{_CHECKS},{_DEBUG_CHECKS}" if options.debug else _CHECKS
             defaults += [f"-fsanitize={checks}", f"-fno-sanitize-recover={checks}"]
-            defaults += ["-fstack-clash-protection"]
+            defaults += ["-fstack-clash-protection", "-fstack-protector-strong"]
             defines += ["JIT_CHECKED", "_GLIBCXX_ASSERTIONS"] if options.debug else []
         return self._flags(defaults) + Flags(defines=tuple(defines), system_dirs=(prelude.INCLUDE,))
 

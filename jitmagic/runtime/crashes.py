@@ -20,6 +20,7 @@ _CAUSES = {
     "null": "it used a null pointer (segmentation fault)",
     "memory": "it touched invalid memory (segmentation fault)",
     "stack": "stack overflow, from endless recursion or a very large local array",
+    "overrun": "it wrote past the end of a local array",
     "division": "integer division by zero, or a division that overflows",
     "return": "it reached the end of a function with no return",
     "assert": "assert({}) failed",
@@ -32,6 +33,7 @@ _CAUSES = {
 }
 _PLACES = {
     "allocator": "inside the memory allocator, often a sign of a double delete or an overrun",
+    "far": "by so much that Python's own stack was overwritten",
     "parallel": "inside an OpenMP region",
     "unguarded": "outside a guarded call: in Cython code, another thread or a global's initialiser",
 }
@@ -55,7 +57,7 @@ def crashed(name: str | None, cause: str, detail: bytes, trace: Sequence[int]) -
     lines = [f"{f'{name}()' if name else 'a destructor'} crashed: {_CAUSES[cause].format(what)}"]
     if located := _locate(trace) or place.replace(f"{CELL}:", "line "):
         lines.append(f"at {located}")
-    if cause in ("null", "memory", "stack"):
+    if cause in ("null", "memory", "stack", "overrun"):
         lines.append("\nMemory may be damaged: save your work and restart the kernel.")
     if not located:
         lines.append("Run the cell with --debug to see the line.")

@@ -109,7 +109,8 @@ def _start(build: Build, compiler: Compiler) -> None:
 
 def _make_library(compiler: Compiler, source: str, space: Workspace) -> None:
     code = ["-O2" if source.endswith(".c") else "-O0", "-fPIC", "-fno-plt", "-w"]
-    code += flags.any_cpu(compiler)
+    # C++ exceptions pass through it, and probing its gap in the stack would slow every call.
+    code += ["-fexceptions", "-fno-stack-clash-protection", *flags.any_cpu(compiler)]
     unit = steps.Unit(
         compiler,
         flags.Flags(code=tuple(code), system_dirs=(*python_includes(), numpy_include())),

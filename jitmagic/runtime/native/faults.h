@@ -25,7 +25,7 @@ static void leave_note(const char* cause, const char* detail, const char* place)
     snprintf(path, sizeof path, "%s/%d", note_folder, (int)getpid());
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
     if (file < 0) return;
-    PyObject* name = current ? current->name : NULL;
+    PyObject* name = current && !is_overrun() ? current->name : NULL;
     bool readable = name && PyUnicode_IS_COMPACT_ASCII(name);
     dprintf(file, "%s\n%s\n%s\n%s", cause, place, readable ? (char*)PyUnicode_DATA(name) : "",
             detail);
@@ -52,7 +52,9 @@ static bool fail(const char* cause, const char* detail, uintptr_t at) {
         }
         if (strcmp(cause, "stack") == 0 && stop_with_spare_stack()) return true;
     }
-    if (frame || passes_through(trace, MAX_TRACE, is_cell_code))
+    if (is_overrun())
+        leave_note("overrun", "", "far");
+    else if (frame || passes_through(trace, MAX_TRACE, is_cell_code))
         leave_note(cause, detail, allocating ? "allocator" : frame ? "parallel" : "unguarded");
     return false;
 }

@@ -12,6 +12,7 @@
 #define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
 #define SIGNAL_STACK_SIZE (256 << 10)
 #define MAX_TRACE 32
+#define STACK_GAP (256 << 10)
 
 typedef struct {
     const char* cause;  // a key that the Python hook turns into a message
@@ -29,7 +30,7 @@ PER_THREAD jitmagic_frame* current;
 PER_THREAD Crash* crash;  // set once the thread is prepared
 PER_THREAD char* stack_bottom;
 static pthread_key_t signal_stack_key;
-static Code* cell_code;
+static Code* cell_code;  // none in an exported package, which is not guarded
 
 static volatile bool output_pending, stop_pending;
 static void deliver_output(bool flush);
@@ -58,10 +59,21 @@ __attribute__((noinline)) static void prepare_thread(void) {
 
 void jitmagic_enter(jitmagic_frame* frame, bool release_gil) {
     if (__builtin_expect(!crash, 0)) prepare_thread();
+    frame->seal = frame;
     frame->armed = frame->abandoned = false;
     frame->outer = current;
     frame->released = release_gil ? PyEval_SaveThread() : NULL;
     current = frame;
+}
+
+// Code that overruns a local array writes up the stack: into this gap, and not into our frames.
+void jitmagic_run(jitmagic_frame* frame, void (*body)(void*), void* data) {
+    bool roomy = stack_bottom && (char*)frame > stack_bottom + 8 * STACK_GAP;
+    char gap[cell_code && roomy && !frame->outer ? STACK_GAP : 1];
+    __asm__ volatile("" : : "r"(gap) : "memory");
+    frame->armed = true;
+    body(data);
+    frame->armed = false;
 }
 
 __attribute__((noinline)) static void raise_crash(jitmagic_frame* frame) {
@@ -82,7 +94,11 @@ bool jitmagic_leave(jitmagic_frame* frame) {
     return !frame->abandoned;
 }
 
-static jitmagic_frame* armed_frame(void) { return current && current->armed ? current : NULL; }
+static bool is_overrun(void) { return current && current->seal != current; }
+
+static jitmagic_frame* armed_frame(void) {
+    return current && !is_overrun() && current->armed ? current : NULL;
+}
 
 static bool in_parallel_region(const jitmagic_frame* frame) {
     return frame->parallel_level && frame->parallel_level() > 0;

@@ -66,6 +66,7 @@ typedef struct {
 
 // A call in progress, and where to resume if it crashes.
 typedef struct jitmagic_frame {
+    const void* seal;  // its own address, until an overrun from below gets this far
     sigjmp_buf jump;
     struct jitmagic_frame* outer;
     PyObject* name;
@@ -91,6 +92,7 @@ JITMAGIC_API PyObject* jitmagic_make_array(const jitmagic_layout* layout, jitmag
                                            PyObject* base);
 
 JITMAGIC_API void jitmagic_enter(jitmagic_frame* frame, bool release_gil);
+JITMAGIC_API void jitmagic_run(jitmagic_frame* frame, void (*body)(void*), void* data);
 JITMAGIC_API bool jitmagic_leave(jitmagic_frame* frame);  // false, with an error, after a crash
 // Around a call back into Python.
 JITMAGIC_API jitmagic_frame* jitmagic_suspend(PyGILState_STATE* gil);

@@ -125,6 +125,8 @@ void WRAP(__assert_fail)(const char* test, const char* file, unsigned line, cons
     fail_or_abort("assert", "%s\n%s:%u", test, file, line);
 }
 
+void WRAP(__stack_chk_fail)(void) { fail_or_abort("overrun", ""); }
+
 // std::__glibcxx_assert_fail
 void WRAP(_ZSt21__glibcxx_assert_failPKciS0_S0_)(const char* file, int line, const char* function,
                                                  const char* test) {

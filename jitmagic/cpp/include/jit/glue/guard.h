@@ -32,9 +32,7 @@ inline void wait_for_device() {}
     if (sigsetjmp(frame.jump, 0) == 0) {
         try {
             wait_for_device();
-            frame.armed = true;
-            body(data);
-            frame.armed = false;
+            jitmagic_run(&frame, body, data);
             wait_for_device();
         } catch (...) {
             frame.armed = false;
