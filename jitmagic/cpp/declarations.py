@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -93,9 +94,7 @@ class Cell:
         elif kind in ("type_definition", "alias_declaration"):
             self._alias(node, context)
         elif kind == "using_declaration" and isinstance(context.scope, Class):
-            context.scope.inherits_constructors |= bool(
-                re.search(r"\b(\w+)(<.*>)?::\1;", raw(node))
-            )
+            self._using(node, context.scope, context)
         elif kind == "ERROR":
             self._read_all(node, context)
         elif kind.endswith(("_statement", "_loop", "_expression")) and raw(node) != ";":
@@ -170,6 +169,13 @@ class Cell:
             self._read_all(body, _Context((*context.scopes, made), access, context.marker))
         elif isinstance(scope, Class):
             scope.opaque = True
+            if node.parent and not node.parent.child_by_field_name("declarator"):
+                fields = (n for n in syntax.descendants(body) if n.type == "field_identifier")
+                self._refuse(fields, "it is in an unnamed union or struct; name that", context)
+
+    def _refuse(self, names: Iterable[Node], reason: str, context: _Context) -> None:
+        for name in names:
+            self._add(Declaration(name=raw(name), obstacle=reason), context)
 
     def _enum(self, name: str, body: Node, context: _Context, scope: Scope) -> None:
         enumerators = (n for n in body.named_children if n.type == "enumerator")
@@ -195,12 +201,25 @@ class Cell:
                 self._add(Alias(name=name, target=spelled + "*" * len(declarator.layers)), context)
                 self.definitions[name].append(node)
 
+    def _using(self, node: Node, derived: Class, context: _Context) -> None:
+        """`using Base::name;` brings in the base's constructors, or its overloads of a method."""
+        scopes, name = syntax.split_name(node.named_children[-1])
+        if scopes[-1:] == [name]:
+            derived.inherits_constructors = True
+        elif scopes and (base := self._find_scope(scopes, context)) and not base.template:
+            for member in list(self.named(base, name)):
+                if isinstance(member, Function):
+                    self._add(replace(member, public=True), replace(context, doc=member.doc))
+
     def _declaration(self, node: Node, context: _Context) -> None:
         type_ = node.child_by_field_name("type")
         if type_ and type_.type in (*_CLASSES, "enum_specifier"):
             self._type(type_, context)
         for item in node.children_by_field_name("declarator"):
             declarator = Declarator.of(item)
+            for layer in declarator.layers:
+                if layer.type == "structured_binding_declarator":
+                    self._refuse(layer.named_children, "it is a structured binding", context)
             if declarator.name is None:
                 continue
             scopes, name = syntax.split_name(declarator.name)
@@ -274,23 +293,29 @@ class Cell:
             function = syntax.function(value, listed, name) if listed.function else None
             made = function or Function(name=name, parameters=[])
             made.is_lambda, made.defined, made.public = True, True, "static" not in words
+            if any(re.search(r"\bauto\b", parameter.type) for parameter in made.parameters):
+                made.obstacle = "it is a generic lambda; write it as a function template"
             self._add(made, context)
             return
         operators = "".join(
             raw(n.children[0]) for n in declarator.layers if re.match("po|ref", n.type)
         )
+        qualifier = "const " if operators and "const" in words else ""
+        following = (outermost if declarator.layers else declarator.name or node).next_named_sibling
+        defaults = node.children_by_field_name("default_value")
         variable = Variable(
             name=name,
-            type=text(node.child_by_field_name("type")) + operators,
+            type=f"{qualifier}{text(node.child_by_field_name('type'))}{operators}",
+            initial=text(following) if following in defaults else "",
             const=declarator.is_const(node),
+            changeable=declarator.is_changeable(node),
+            is_array=any(layer.type == "array_declarator" for layer in declarator.layers),
             static="static" in words or not member,
             public=member or "static" not in words,
             defined="extern" not in words or value is not None,
         )
         if member and variable.static and not words & {"inline", "constexpr"}:
-            variable.defined = (
-                variable.const and node.child_by_field_name("default_value") is not None
-            )
+            variable.defined = variable.const and bool(variable.initial)
             variable.addressable = not variable.defined
         elif member:
             variable.addressable = "&" not in operators and not child(node, "bitfield_clause")

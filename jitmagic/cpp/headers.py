@@ -19,7 +19,7 @@ class Included:
             for _, variable, _ in state.variables(cell):
                 problem = (
                     f"{name}.h cannot be included: this cell would get a second copy of its "
-                    f"variable '{python_name(variable)}'. Make that const, or a field of a class."
+                    f"variable '{python_name(variable)}'. Make that a field of a class."
                 )
                 raise compile_error([Diagnostic("error", problem)])
 

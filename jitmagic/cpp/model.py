@@ -47,9 +47,12 @@ class Function(Declaration):
 @dataclass(kw_only=True, eq=False)
 class Variable(Declaration):
     type: str
+    initial: str = ""  # a field's default
     const: bool = False
+    changeable: bool = False  # it is not const, or what it points to is not
     static: bool = False
     defined: bool = True
+    is_array: bool = False
     addressable: bool = True  # a bit field, a reference member or an enumerator is not
 
 

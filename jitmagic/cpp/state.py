@@ -55,7 +55,7 @@ def _globals(scope: Scope) -> Iterator[tuple[str, str, str]]:
     for member in scope.members:
         if isinstance(member, Scope):
             yield from _globals(member)
-        elif isinstance(member, Variable) and member.static and not member.const:
+        elif isinstance(member, Variable) and member.static and member.changeable:
             if isinstance(scope, Class):
                 yield scope.name, f"{scope.name}::{member.name}", member.type
             elif member.defined:
@@ -70,7 +70,7 @@ def _static_locals(definition: Node) -> Iterator[tuple[str, str]]:
         }
         if lasting and node != definition and node.parent and "field" not in node.parent.type:
             for declarator in map(Declarator.of, node.children_by_field_name("declarator")):
-                if not declarator.is_const(node):
+                if declarator.is_changeable(node):
                     yield raw(declarator.name), raw(node).partition("=")[0]
 
 

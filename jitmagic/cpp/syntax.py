@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from .lexical import one_line
+from .lexical import code_only, one_line
 from .model import Function, Parameter
 
 _LANGUAGE = Language(tree_sitter_cpp.language())
@@ -21,6 +21,10 @@ _NAMES = (
     "identifier", "field_identifier", "type_identifier", "qualified_identifier", "operator_name",
     "destructor_name", "operator_cast", "template_function", "template_method", "primitive_type",
 )  # fmt: skip
+_SHALLOW = re.compile(
+    r"\b((shared|unique)_ptr|make_(shared|unique)|span|jit::(array|zeros|empty))\s*<(?!\s*const\b)"
+    r"|\bnew\b"
+)
 
 Edit = tuple[int, int, str]  # replace these bytes with this text
 
@@ -98,6 +102,17 @@ class Declarator:
         pointer = next((n for n in self.layers if n.type == "pointer_declarator"), None)
         return "const" in specifiers(pointer or declaration)
 
+    def is_changeable(self, declaration: Node) -> bool:
+        """A const pointer or view still lets what is behind it change."""
+        if any(n.type == "pointer_declarator" for n in self.layers):
+            shallow = "const" not in specifiers(declaration) and not self._points_to_code()
+        else:
+            shallow = bool(_SHALLOW.search(code_only(raw(declaration))))
+        return shallow or not self.is_const(declaration)
+
+    def _points_to_code(self) -> bool:
+        return any("function" in n.type for n in self.layers)
+
 
 def split_name(node: Node) -> tuple[list[str], str]:
     """`a::B<T>::f` as ([a, B], f)."""
@@ -150,7 +165,8 @@ def function(node: Node, declarator: Declarator, name: str) -> Function:
         const="const" in specifiers(signature),
         static="static" in specifiers(node),
         defined=node.type == "function_definition" or pure is not None,
-        defaulted=child(node, "default_method_clause") is not None,
+        defaulted=child(node, "default_method_clause") is not None
+        or (name[:1] == "~" and text(node.child_by_field_name("body")).replace(" ", "") == "{}"),
         deleted=bool(re.search(r"=\s*delete\s*;$", raw(node)[-20:])),
     )
     if any(item.type == "..." for item in items):

@@ -22,7 +22,7 @@ from ..model import (
     Variable,
     python_name,
 )
-from . import classes
+from . import classes, ownership
 from .functions import bind_function, bind_variable
 from .operators import bind_operator, is_operator
 from .script import Place, Script, call
@@ -39,18 +39,20 @@ class Writer:
         self.cell = cells[-1]
         self.templates: dict[str, Any] = {}  # what deduction needs to know of each, by its path
         self._defined_elsewhere = defined_elsewhere  # extra sources may define declared methods
+        self._deriving: list[str] = []
         declarations = (item for cell in cells for item in cell.root.walk())
         self._types = {d.name: d for d in declarations if isinstance(d, Class | Alias)}
 
     def traits(self, nogil: bool) -> list[str]:
         code = " ".join(lexical.code_only(cell.source.decode()) for cell in self.cells)
         threads = re.search(r"\b(j?thread|async|pthread_create|execution::par\w*)\b", code)
-        variables = (type_ for cell in self.cells for _, _, type_ in state.variables(cell))
+        variables = [type_ for cell in self.cells for _, _, type_ in state.variables(cell)]
         traits = {
             "nogil": nogil or threads,
             "threads": threads,
             "deletes": re.search(r"\bdelete\b(?!\s*;)|\bfree\s*\(", code),
-            "stores": any(classes.points(type_, self._types) for type_ in variables),
+            "stores": any(ownership.points(type_, self._types) for type_ in variables),
+            "borrows": any(ownership.borrows(type_, self._types) for type_ in variables),
         }
         return [name for name, holds in traits.items() if holds]
 
@@ -68,14 +70,31 @@ class Writer:
         paths = {d.name: p.path_of(d.name) for p, d in exported(self.cell.root, Place())}
         for place, declared in exported(self.cell.root, Place()):
             if isinstance(declared, Alias):
-                target, _, listed = declared.target.removesuffix(">").partition("<")
-                name = place.cpp_of(declared.target).removeprefix("::")
+                spelled = re.sub(r"\s*,\s*", ", ", declared.target)
+                target, _, listed = spelled.removesuffix(">").partition("<")
+                name = place.cpp_of(spelled).removeprefix("::")
                 if target in paths and name in self.script.types:
                     path = paths[target] + (f"[{listed}]" if listed else "")
                     self.script.note("alias", place.path_of(declared.name), declared, path)
 
     def bind_instance(self, outer: Place, declared: Class, arguments: Sequence[str]) -> None:
         place = outer.in_class(declared, ", ".join(arguments), aliases(declared, arguments))
+        names = (parameter.name for parameter in declared.template or ())
+        self._bind_class(outer, place, declared, dict(zip(names, arguments, strict=False)))
+
+    def _bind_class(
+        self, outer: Place, place: Place, declared: Class, arguments: Mapping[str, str]
+    ) -> None:
+        """A base that is an instance of a template is bound first, so that it can be inherited."""
+        self._deriving.append(declared.name)  # templates may derive from each other without end
+        for base in declared.bases:
+            spelled = re.sub(r"\w+", lambda word: arguments.get(word[0], word[0]), base)
+            found = re.fullmatch(r"(?:\w+::)*(\w+) ?<([^<>]+)>", spelled)
+            if found and found[1] not in self._deriving:
+                for home, template in exported(self.cell.root, Place()):
+                    if isinstance(template, Class) and template.name == found[1]:
+                        self.bind_instance(home, template, re.split(r"\s*,\s*", found[2].strip()))
+        self._deriving.pop()
         if classes.bind_class(self.script, outer, place, declared, self._types):
             self._bind_scope(declared, place)
 
@@ -93,9 +112,7 @@ class Writer:
             elif isinstance(member, Namespace):
                 self._bind_scope(member, place.in_namespace(member))
             elif isinstance(member, Class):
-                inner = place.in_class(member)
-                if classes.bind_class(self.script, place, inner, member, self._types):
-                    self._bind_scope(member, inner)
+                self._bind_class(place, place.in_class(member), member, {})
             elif isinstance(member, Enum):
                 self._bind_enum(place, member)
             elif isinstance(member, Variable) and self._is_defined(place, member):
@@ -147,9 +164,8 @@ class Writer:
             or not isinstance(declared, Function | Class)
             or not path.split(".")[-1].isidentifier()
         ):
-            self.script.skip(
-                path, declared, "only free functions and classes are bound as templates"
-            )
+            reason = "templates of members, operators and variables are not bound"
+            self.script.skip(path, declared, reason)
             return
         facts = {"cpp": place.cpp_of(declared.name)[2:], "is_class": isinstance(declared, Class)}
         facts = self.templates.setdefault(path, facts | {"overloads": []})

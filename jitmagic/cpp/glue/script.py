@@ -17,9 +17,9 @@ GLUE = "<glue>"  # the file name that compilers are given for it
 
 # A macro of the cell's with one of these names must not reach the glue.
 _VOCABULARY = """traits function with_default expression variable field item_setter structure
-existing constructor implicit_constructor blank copier iterable enumeration note pick of of_const
-Scope Type TypeIn jit glue std auto static struct const void return decltype typename template
-using cold gnu str ostringstream"""
+existing constructor implicit_constructor from_fields blank copier iterable enumeration note
+pick of of_const Scope Type TypeIn jit glue std auto static struct const void return decltype
+typename template using cold gnu str ostringstream"""
 
 
 @dataclass(frozen=True)
@@ -83,9 +83,10 @@ class Script:
         key = path, declared.name, self._seen[path, declared.name]
         if (failed := self.failures.counts[key]) >= len(forms):
             if "._jit" not in path:
-                self.skip(
-                    path, declared, f"its binding did not compile: {self.failures.reasons[key]}"
-                )
+                reason = self.failures.reasons[key]
+                ours = "jit::glue" in reason  # the compiler's words would be about our code
+                reason = "this form of declaration is not supported" if ours else reason
+                self.skip(path, declared, f"its binding did not compile: {reason}")
             return False
         item = _Item(key, place, forms[failed], declared.marker, caster)
         (self._types if caster else self._others).append(item)

@@ -41,10 +41,12 @@ def as_array(
         array = shared_view(value, writable)
         if array is None:
             if writable:
-                raise TypeError("the function writes to it, and would write to a copy")
+                raise TypeError("a write would land in a copy; pass an array, or make it const")
             if not convert:
                 raise TypeError("it needs converting")
             array = np.asarray(value)
+            if array.ndim == 0 and array.dtype.kind in "OU":
+                raise TypeError("it is not a sequence of numbers")
             if dtype.kind in "iu" and array.dtype.kind in "fO" and _all_integers(value):
                 array = np.array(value, dtype)  # NumPy makes floats of 1 and 2**63 together
         if array.ndim != ndim and (ndim >= 0 or array.ndim == 0):

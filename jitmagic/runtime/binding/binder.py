@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import classes
+from . import aggregates, classes, hazards
 from .classes import Variable
 from .functions import Overload, make_function
 from .modules import Module, new_scope
@@ -58,8 +58,8 @@ class Binder:
         attributes = self._identity(path, name, doc) | {
             "_jit_traits": set(traits.split()),
             "_jit_polymorphic": bool(virtual),
-            "_jit_fields": [field for base, _ in bases for field in base._jit_fields],
-            "_jit_plain": "plain" in traits and all(base._jit_plain for base, _ in bases),
+            "_jit_fields": [],
+            "_jit_plain": "plain" in traits.split(),
             "_jit_skipped": {},
             "__init__": classes.refusing_init(path, "it has no public constructor that is bound"),
         }
@@ -86,7 +86,7 @@ class Binder:
             self._scope(scope).__init__ = classes.refusing_init(scope, "it is abstract")
             return
         overload = Overload.read(kind, parameters, doc, described)
-        obstacle = overload.obstacle()
+        obstacle = overload.obstacle() or hazards.find(self, kind, overload.types)
         if kind == "default":
             if self._last and obstacle:
                 self._last.defaults.clear()
@@ -95,9 +95,14 @@ class Binder:
             return
         self._last = overload
         if kind == "operator" and not obstacle:  # it goes to the class of its first operand
-            owner = self.classes.get(overload.types[1].class_name or "")
-            if owner is not None and owner._jit_binder is self:
+            operands = [self.classes.get(type_.class_name or "") for type_ in overload.types[1:]]
+            ours = [o if o is not None and o._jit_binder is self else None for o in operands]
+            if (owner := ours[0]) is not None:
                 self._overloads[f"{owner.__qualname__}.{name}", "method"].append(overload)
+            elif not any(ours) and not name.startswith("__r"):
+                self.note(
+                    "skipped", path, "an operator needs an operand whose class is this cell's"
+                )
         elif not obstacle:
             self._overloads[path, kind].append(overload)
         elif kind not in ("set", "item setter") and not name.startswith("_jit"):
@@ -130,12 +135,13 @@ class Binder:
                 self._put_function(path, kind, function)
             elif kind == "item setter":
                 self._put(path, functools.partialmethod(_set_item, function))
+        for bound in self.classes.values():  # each comes after its bases
+            if bound._jit_binder is self and isinstance(bound, classes.Class):
+                classes.inherit_fields(bound)
         for (path, kind), function in made.items():
             if kind == "aggregate":  # by now its fields are known
                 owner = self._scope(path.rpartition(".")[0])
-                owner.__init__ = classes.aggregate_init(
-                    owner.__qualname__, function, owner._jit_fields
-                )
+                owner.__init__ = aggregates.make_init(owner, function)
         for path, doc in self._templates.items():
             if self._make_template:  # it takes over the functions of the same name
                 self._put(path, self._make_template(self, path, doc))

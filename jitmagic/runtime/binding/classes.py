@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copyreg
 import enum
-import inspect
 import reprlib
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -136,26 +135,12 @@ def _bound_class(value: Any) -> Any:
     return next(base for base in type(value).__mro__ if "_jit_path" in vars(base))
 
 
-def aggregate_init(name: str, construct: Any, fields: Sequence[str]) -> Any:
-    """Fields by position or keyword. Those left out keep their C++ defaults."""
-
-    def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:
-        if len(args) > len(fields) or (kwargs and not kwargs.keys() <= set(fields[len(args) :])):
-            try:
-                signature.bind(self, *args, **kwargs)
-            except TypeError as error:
-                raise TypeError(f"{name}(): {error}; its fields are {', '.join(fields)}") from None
-        construct(self)
-        for field, value in (*zip(fields, args, strict=False), *kwargs.items()):
-            setattr(self, field, value)
-
-    parameter = inspect.Parameter
-    signature = inspect.Signature(
-        [parameter("_self", parameter.POSITIONAL_ONLY)]
-        + [parameter(field, parameter.POSITIONAL_OR_KEYWORD, default=...) for field in fields]
-    )
-    __init__.__signature__ = signature  # type: ignore[attr-defined]
-    return __init__
+def inherit_fields(bound: Any) -> None:
+    bases = [base for base in bound.__bases__ if isinstance(base, Class)]
+    fields = [field for owner in (*bases, bound) for field in vars(owner)["_jit_fields"]]
+    bound._jit_fields = list(dict.fromkeys(fields))
+    # Python reaches only one of two fields that have the same name.
+    bound._jit_plain &= bound._jit_fields == fields and all(vars(b)["_jit_plain"] for b in bases)
 
 
 def refusing_init(name: str, reason: str) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 import reprlib
 import struct
 import sys
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import binding
 from . import arrays, lifetimes
+from .aggregates import FROM_FIELDS
 from .types import NUMBERS, CppType
 
 if TYPE_CHECKING:
@@ -118,7 +120,7 @@ class Details:
         name = self.path.rpartition(".")[2]
         if name in _BINARY and not any(map(self._is_outdated, values)):
             return NotImplemented
-        title = f"{self.path.removesuffix('.__init__')}()"
+        title = re.sub(rf"\.(__init__|{FROM_FIELDS}\w+)$", "", self.path) + "()"
         if len(self.overloads) > 1:
             given = [*map(describe, args), *(f"{k}={describe(v)}" for k, v in kwargs.items())]
             lines = [f"{title}: no overload takes ({', '.join(given)}). There are:"]
@@ -132,6 +134,8 @@ class Details:
         bound.apply_defaults()
         parameter = overload.parameters[index][0]
         value, reason = bound.arguments[parameter], self._reason(bound.arguments[parameter])
+        if parameter == "self" and reason and isinstance(value, binding.native.Instance):
+            raise TypeError(f"{self.path} cannot use this {type(value).__name__}: {reason}")
         subject = self.path if overload.kind == "set" else f"{title}: argument '{parameter}'"
         raise TypeError(
             f"{subject} must be {overload.types[index + 1].expectation()}, not {describe(value)}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import binding
+from .aggregates import FROM_FIELDS
 from .copies import freeze
 from .types import CppType
 
@@ -20,14 +21,14 @@ def hook(binder: Binder, path: str, kind: str, types: Sequence[CppType]) -> Afte
     name = path.rpartition(".")[2]
     steps = [
         _distinct(path, parameters),
-        _stored(binder, parameters, constructing=name == "__init__"),
+        _stored(binder, parameters, constructing=name.startswith(("__init__", FROM_FIELDS))),
         _borrowed(binder, kind, result, parameters),
     ]
     if name == "__iter__":
         steps.append(lambda items, args, temporaries: iter(freeze(items)))
     elif name.startswith("__i") and name not in ("__init__", "__int__", "__invert__"):
         steps.append(lambda result, args, temporaries: args[0])
-    elif result.is_mutable and result.is_container:
+    elif result.is_mutable and (result.is_container or result.holds_objects):
         steps.append(lambda value, args, temporaries: freeze(value))
     chain = [step for step in steps if step]
     if len(chain) < 2:
@@ -106,7 +107,8 @@ def _borrowed(
 ) -> After | None:
     """A result that points into the arguments keeps them alive."""
     is_view = binder.has(result, "points") and not binder.has(result, "destructs")
-    refers = (result.points and result.python != "str") or is_view
+    captures = "function<" in result.cpp and any(p.is_reference or p.points for p in parameters)
+    refers = (result.points and result.python != "str") or is_view or captures
     if not parameters or not (refers or (result.is_reference and result.class_name)):
         return None
     # It may point into a container that was converted for the call, where a write would be lost.
@@ -133,6 +135,8 @@ def _borrowed(
                 else:
                     _keep(leaf, owners)
                     leaf._jit_readonly |= readonly
+            elif isinstance(leaf, binding.native.Function):
+                vars(leaf).setdefault("_jit_captured", {}).update(owners)
             elif type(getattr(leaf, "base", None)) is list:
                 leaf.base.extend(owners.values())
                 if readonly:

@@ -62,6 +62,11 @@ class CppType:
         return "[" in (self.python or "") and "function<" not in self.cpp
 
     @property
+    def holds_objects(self) -> bool:
+        """Whether it has objects inside it, as an optional may."""
+        return "{" in (self.python or "") and not self.class_name and "function<" not in self.cpp
+
+    @property
     def points(self) -> bool:
         """Whether it is, or holds, a pointer or a view that owns nothing."""
         pattern = r"\*|\(&\)|\b(span|string_view|Eigen::Ref)\b|unique_ptr<.*&$"

@@ -112,16 +112,22 @@ class Cell {
         return add_constructor<C>(path, parameters, doc, static_cast<Signature*>(nullptr));
     }
 
+    template <class C, class... Fields>
+    static void from_fields(const char* path, const char* fields) {
+        if constexpr (std::is_aggregate_v<C>)
+            add<void, Blank<C>, std::remove_const_t<Fields>...>(
+                "method", path, fields, "", [](Blank<C> self, auto&&... values) {
+                    self.fill(new C{static_cast<decltype(values)>(values)...});
+                });
+    }
+
     // For a class that declares no constructor. An aggregate takes its fields.
     template <class C, class... Fields>
     static void implicit_constructor(const char* path, const char* fields) {
         constexpr bool by_field =
             std::is_default_constructible_v<C> && (!std::is_const_v<Fields> && ...);
         if constexpr (std::is_aggregate_v<C> && !by_field) {
-            add<void, Blank<C>, std::remove_const_t<Fields>...>(
-                "method", path, fields, "", [](Blank<C> self, auto&&... values) {
-                    self.fill(new C{static_cast<decltype(values)>(values)...});
-                });
+            from_fields<C, Fields...>(path, fields);
         } else if constexpr (std::is_default_constructible_v<C>) {
             add<void, Blank<C>>(std::is_aggregate_v<C> ? "aggregate" : "method", path, "self", "",
                                 [](Blank<C> self) { self.fill(new C()); });

@@ -31,6 +31,10 @@ constexpr const char* spelling() {
 template <size_t I, class A>
 struct Slot : Parameter<A> {};
 
+template <class A>
+constexpr bool holds_a_value =
+    !std::is_trivially_destructible_v<Parameter<A>> || (std::is_reference_v<A> && !is_object<A>);
+
 template <class F, class R, class Indices, class... A>
 struct Invocation;
 
@@ -40,7 +44,7 @@ struct Invocation<F, R, std::index_sequence<I...>, A...> : Slot<I, A>... {
                            Cleanup* cleanup) {
         Invocation local, *self = &local;
         // Something may point into the converted arguments after the call.
-        if constexpr (!(std::is_trivially_destructible_v<Parameter<A>> && ...))
+        if constexpr ((holds_a_value<A> || ...))
             if (call->temporaries) cleanup->append(capsule_of(self = new Invocation));
         [[maybe_unused]] uint32_t flags =
             call->convert ? uint32_t(nb::detail::cast_flags::convert) : 0;
