@@ -24,6 +24,8 @@ _EXAMPLES = {
   %%cythonjit -a --cplus
   %%cythonjit -n kernels -c=-funroll-loops -l m""",
 }
+# An abbreviation means what it does to %%cython.
+_OF_CYTHONS_MAGIC = ("--compile-args", "--force", "--src", "--cplus", "--pgo", "--name")
 _SHORTHANDS = {"-2": "--language-level=2", "-3": "--language-level=3", "-O": "-O1"}
 
 
@@ -64,6 +66,8 @@ def parse(language: Language, line: str) -> dict[str, Any] | None:
             raise OptionError(f"{flag} needs a value: {flag} {specs[name].metavar}")
         else:
             value = words.pop(0) if value is None else value
+            if name == "stdin":  # the line itself cannot hold a line break
+                value = value.replace(r"\n", "\n")
             values[name] = [*values.get(name, []), value] if specs[name].kind == "list" else value
     return values
 
@@ -93,7 +97,10 @@ def _split(word: str, names: dict[str, str]) -> tuple[str, str | None]:
     if word.startswith("--"):
         flag, equals, value = word.partition("=")
         longer = [known for known in names if known.startswith(flag)]
-        return longer[0] if len(longer) == 1 else flag, value if equals else None
+        longer = [known for known in longer if known in _OF_CYTHONS_MAGIC] or longer
+        return longer[0] if len(
+            longer
+        ) == 1 and flag not in names else flag, value if equals else None
     flag, rest = word[:2], word[2:]
     if flag in names and SPECS[names[flag]].kind == "switch":
         return (flag, rest or None) if not rest or f"-{rest[0]}" in names else (word, None)

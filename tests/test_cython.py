@@ -167,3 +167,21 @@ def test_a_hit_imports_no_compiler_and_starts_no_process():
     """
     python(code)
     assert python(code).stdout == "[] set()\n"
+
+
+def test_a_named_cell_implements_its_pxd():
+    source = "third = 1 / 3\ndef get(): return third\ncdef int twice(int n): return 2 * n"
+    assert cython(source, name="with_pxd").get() == 1 / 3
+    write("with_pxd.pxd", "cdef float third\ncdef int twice(int n)")
+    assert cython(source, name="with_pxd").get() == float(np.float32(1 / 3))
+    assert cython("from with_pxd cimport twice\nfour = twice(2)").four == 4
+
+
+def test_a_forgotten_cplus_is_named():
+    with pytest.raises(CompileError, match="add --cplus"):
+        cython("from libcpp.vector cimport vector\ncdef vector[int] v")
+
+
+def test_top_level_code_raises_without_our_frames(kernel):
+    error = kernel.run("%%cythonjit\nraise ValueError('top')", fails=True).error
+    assert "raise ValueError('top')" in error and "importlib" not in error

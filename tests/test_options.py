@@ -11,6 +11,7 @@ from jitmagic import JitError, flagline, options
         ("-af -+ -2", {"annotate": True, "force": True, "cplus": True, "language_level": "2"}),
         ("-O2 -std=c++17 --no-openmp  # why", {"optimize": "2", "std": "c++17", "openmp": False}),
         ("--annotate", {"annotate": True}),
+        ("--compile=-O2 --link=-lm", {"compile_args": ["-O2"], "link_args": ["-lm"]}),
     ],
 )
 def test_spellings(line, expected):

@@ -135,6 +135,60 @@ def test_a_pickle_carries_its_files_and_cells_as_they_were(tmp_path):
     assert (type(made), made.v, k) == (base.Base, 2, 5)
 
 
+def test_files_on_sys_path_or_named_in_full_travel_too(tmp_path, monkeypatch):
+    write("../pxds/on_path.pxd", "cdef inline int one(): return 1")
+    write("../full/a.h", f'#include "{tmp_path}/full/b.h"')
+    write("../full/b.h", "#define TWO 2")
+    monkeypatch.syspath_prepend(tmp_path / "pxds")
+    cell = cython(f"""
+        from on_path cimport one
+        cdef extern from "{tmp_path}/full/a.h":
+            int TWO
+        def f(): return one(), TWO
+    """)
+    write("../pxds/on_path.pxd", "cdef inline int one(): return 77")
+    write("../full/b.h", "#define TWO 77")
+    assert elsewhere(cell.f, "value()") == (1, 2)
+
+
+def test_imported_cells_travel_in_their_version():
+    versions = []
+    for n in 1, 2:
+        cython(f"def base(): return {n}", name="pickled_import")
+        versions.append(cython("from pickled_import import base\ndef f(): return base()").f)
+    assert elsewhere(versions, "[f() for f in value]") == [1, 2]
+
+
+def test_what_cython_would_pickle_by_name():
+    cell = cython("""
+        import dataclasses, functools, cython
+        @dataclasses.dataclass
+        class Pair:
+            a: int
+        class Oops(Exception): pass
+        @functools.lru_cache
+        def cached(n): return n + 1
+        unnamed = lambda n: n + 2
+        def fused(cython.floating x): return sizeof(x)
+    """)
+    sent = cell.Pair, cell.Oops, cell.cached, cell.unnamed, cell.fused["float"]
+    back = elsewhere(sent, "([f(1) for f in value], value[:3])")
+    assert back[0][0] == cell.Pair(1) and type(back[0][1]) is cell.Oops
+    assert (back[0][2:], back[1]) == ([2, 3, 4], sent[:3])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "# distutils: language = c++\nfrom libcpp.random cimport mt19937\ncdef mt19937 seed\ndef f(): return seed()",
+        "cdef long seed\ncdef long step(long* p):\n    p[0] += 1\n    return p[0]\ndef f(): return step(&seed)",
+    ],
+)
+def test_cythons_c_variables_warn(source):
+    with pytest.warns(UserWarning, match="state in seed, which starts over"):
+        pickle.dumps(cython(source).f)
+
+
 def test_a_worker_with_no_compiler_says_so(cells):
     code = f"import pickle, sys; sys.modules['ziglang'] = None; pickle.loads({pickle.dumps(cells[0])!r})"
     done = python(code, check=False, PATH="/nowhere", JITMAGIC_COMPILER="", CXX="")

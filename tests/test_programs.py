@@ -19,6 +19,10 @@ def test_arguments_and_input(kernel):
     assert result.summary.startswith("Program") and "--bind" not in result.summary
 
 
+def test_input_of_several_lines(kernel):
+    assert kernel.run(rf'%%cppjit --stdin "Ada\nGrace"{ECHO}').out == "Name? Ada\n"
+
+
 def test_reading_asks_the_notebook_or_ends(kernel):
     assert kernel.run(f"%%cppjit{ECHO}", answers=["Grace"]).out == "Name? Grace\n"
     result = kernel.run(f"%%cppjit{ECHO}")

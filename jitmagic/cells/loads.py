@@ -19,6 +19,7 @@ class Load:
     included: Mapping[str, Load]
     token: str = field(default_factory=lambda: os.urandom(8).hex())  # the same in every worker
     process: int | None = field(default_factory=os.getpid)  # where it ran; None if unpickled
+    imported: Mapping[str, Load] = field(default_factory=dict)  # named cells, by Cython's import
     compiled: bool = False
     seconds: float = 0
     product: Product = field(init=False)

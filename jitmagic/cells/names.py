@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ..cpp import lexical
@@ -49,6 +50,32 @@ def linked(recipe: Recipe, named: Mapping[str, Recipe]) -> Recipe:
     # An included cell is never built again on this one's account.
     cells = {n: replace(c, options=replace(c.options, force=False)) for n, c in cells.items()}
     return replace(recipe, cells=cells, options=options) if cells else recipe
+
+
+def imported(recipe: Recipe) -> dict[str, Load]:
+    lines = re.findall(r"(?m)^\s*(?:from\s+(\w+)|c?import\s+([\w., ]+))", recipe.source)
+    words = lexical.words(" ".join(a or b for a, b in lines)) if recipe.language == "cython" else ()
+    return {
+        name: load
+        for name, load in newest.items()
+        if name in words and sys.modules.get(name) is load.module
+    }
+
+
+@contextlib.contextmanager
+def importable(cells: Mapping[str, Load]) -> Iterator[None]:
+    """For a cell from a pickle. What the names meant in this process itself comes back after."""
+    loads = {name: getattr(sys.modules.get(name), "__jit_load__", None) for name in cells}
+    own = {
+        name: sys.modules[name]
+        for name, load in loads.items()
+        if name in sys.modules and (load is None or load.process)
+    }
+    sys.modules.update({name: load.module for name, load in cells.items()})
+    try:
+        yield
+    finally:
+        sys.modules.update(own)
 
 
 def register(name: str, load: Load) -> None:

@@ -1,7 +1,7 @@
 """Pickles carry a cell's recipe, and never a path or a binary.
 
-Stored pickles name `restore`, `find`, `find_in_instance` and `rebuild` in this module, so those
-keep their place and their arguments. tests/samples has a pickle of each format version.
+Stored pickles name `restore`, `find`, `find_in_instance`, `import_name` and `rebuild` in this
+module, so those keep their place and their arguments. tests/samples has a pickle of each format.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from typing import Any
 from ..builder import events
 from ..errors import JitError
 from ..runtime.binding.classes import Class, EnumClass
-from . import loads
+from . import loads, names, python_objects
 from .loads import Load
 from .snapshot import Snapshot, recipe_from_data, recipe_to_data
 
@@ -32,8 +32,9 @@ os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-d
 
 
 def restore(
-    version: int, token: str, payload: bytes, included: Mapping[str, Any]
+    version: int, token: str, payload: bytes, needed: Mapping[str, Any]
 ) -> types.ModuleType:
+    """`needed` has the modules of the cells that this one includes or imports."""
     if load := loads.by_token.get(token):
         return load.module
     if version != FORMAT:
@@ -42,17 +43,20 @@ def restore(
         )
     from . import running
 
+    cells = {name: module.__jit_load__ for name, module in needed.items()}
     with _lock:
         # After a restart, stored objects get the classes of the cell that has just run.
         ours = (load for load in reversed(loads.by_token.values()) if load.process == os.getpid())
-        load = loads.by_token.get(token) or next((x for x in ours if _payload(x) == payload), None)
+        alike = (x for x in ours if _payload(x) == payload and x.imported.items() <= cells.items())
+        load = loads.by_token.get(token) or next(alike, None)
         if load is None:
             data = pickle.loads(payload)
             snapshot = Snapshot(recipe_from_data(data["recipe"]), data["files"])
-            cells = {name: module.__jit_load__ for name, module in included.items()}
-            load = Load(snapshot.recipe, cells, token, process=None)
+            included = {n: cell for n, cell in cells.items() if n in snapshot.recipe.all_cells()}
+            imported = {n: cell for n, cell in cells.items() if n not in included}
+            load = Load(snapshot.recipe, included, token, process=None, imported=imported)
             load.snapshot = snapshot
-            with snapshot.unpacked() as recipe:
+            with snapshot.unpacked() as recipe, names.importable(imported):
                 running.start(load, recipe, events.new_reporter(recipe.options))
         loads.by_token[token] = load
     return load.module
@@ -68,10 +72,15 @@ def find_in_instance(template: Any, arguments: tuple[Any, ...], path: str) -> An
     return made._jit_binder.objects[path] if hasattr(made, "_jit_binder") else made
 
 
+def import_name(module: Any) -> str:
+    return str(module.__jit_load__.import_name)
+
+
 def rebuild(make: Any, arguments: tuple[Any, ...]) -> Any:
     """copy.copy passes references on as they are."""
     make, *rest = (
-        item.made if isinstance(item, _Reference) else item for item in (make, *arguments)
+        item.made if isinstance(item, python_objects.Reference) else item
+        for item in (make, *arguments)
     )
     return make(*rest)
 
@@ -90,7 +99,7 @@ def enable(load: Load) -> None:
             copyreg.pickle(metaclass, _reduce_class)
     elif not load.is_program:
         module.__class__ = _Module
-        _enable_members(module, module.__spec__.name)
+        python_objects.enable(module)
 
 
 class _Module(types.ModuleType):
@@ -102,7 +111,8 @@ class _Module(types.ModuleType):
 
 
 def _reduce_module(load: Load) -> Any:
-    included = {name: cell.module for name, cell in load.included.items() if not cell.is_program}
+    cells = {**load.included, **load.imported}
+    needed = {name: cell.module for name, cell in cells.items() if not cell.is_program}
     if load.exports.state and load.process == os.getpid() and load not in _warned:
         _warned.add(load)
         warnings.warn(
@@ -111,7 +121,7 @@ def _reduce_module(load: Load) -> Any:
             "seeds and state as arguments.",
             stacklevel=2,
         )
-    return restore, (FORMAT, load.token, _payload(load), included)
+    return restore, (FORMAT, load.token, _payload(load), needed)
 
 
 _warned: set[Load] = set()
@@ -120,8 +130,11 @@ _warned: set[Load] = set()
 @functools.cache
 def _payload(load: Load) -> bytes:
     """Plain data, as bytes that a worker who has seen them before need not read."""
-    recipe = load.snapshot.portable_recipe() if load.process else load.snapshot.recipe
-    data = {"recipe": recipe_to_data(recipe), "files": dict(sorted(load.snapshot.files.items()))}
+    snapshot = load.snapshot.portable()
+    data = {
+        "recipe": recipe_to_data(snapshot.recipe),
+        "files": dict(sorted(snapshot.files.items())),
+    }
     pickler = pickle.Pickler(buffer := io.BytesIO(), protocol=4)
     pickler.fast = True  # with no memo, equal data gives equal bytes
     pickler.dump(data)
@@ -134,54 +147,3 @@ def _reduce_class(made: Any) -> Any:
         if "_jit_path" in vars(made)
         else made.__qualname__
     )
-
-
-# Cython's objects, and those of a cell with its own module, would pickle by their module's name.
-
-_classes: dict[type, Any] = {}  # the module of each
-
-
-def _enable_members(module: Any, own_name: str) -> None:
-    for value in list(vars(module).values()):
-        if isinstance(value, type) and value.__module__ in (own_name, module.__name__):
-            _classes[value] = module
-            copyreg.pickle(value, _reduce_object)
-        for member in (
-            value,
-            *(vars(value).values() if isinstance(value, type) and value in _classes else ()),
-        ):
-            if "cython_function" in type(member).__name__:
-                copyreg.pickle(type(member), _reduce_cython_function)
-
-
-def _reduce_cython_function(function: Any) -> Any:
-    load = function.__globals__.get("__jit_load__")
-    if load is None:
-        return function.__reduce__()
-    try:
-        if find(load.module, function.__qualname__) is function:
-            return find, (load.module, function.__qualname__)
-    except AttributeError:
-        pass
-    raise pickle.PicklingError(f"cannot pickle {function!r}: its cell has no such name")
-
-
-class _Reference:
-    """Stands for a class in a pickle."""
-
-    def __init__(self, made: type) -> None:
-        self.made = made
-
-    def __reduce__(self) -> Any:
-        return find, (_classes[self.made], self.made.__qualname__)
-
-    def __deepcopy__(self, memo: Any) -> type:
-        return self.made
-
-
-def _reduce_object(value: Any) -> Any:
-    def referred(item: Any) -> Any:
-        return _Reference(item) if isinstance(item, type) and item in _classes else item
-
-    make, arguments, *rest = value.__reduce_ex__(2)
-    return rebuild, (referred(make), tuple(map(referred, arguments))), *rest

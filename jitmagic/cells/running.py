@@ -8,6 +8,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from ..builder.build import Build
 from ..builder.cache import Cache
@@ -31,6 +32,7 @@ def run(
     """Run a cell as the user asked. `on_built` comes before any of its code runs."""
     recipe = names.linked(recipe, {name: load.recipe for name, load in names.newest.items()})
     load = Load(recipe, {name: names.newest[name] for name in recipe.all_cells()})
+    load.imported = names.imported(recipe)
     start(load, recipe, reporter, on_built)
     if recipe.options.name:
         names.register(recipe.options.name, load)
@@ -49,7 +51,10 @@ def start(
         load.product = build_cell(build, recipe)
         load.compiled = any(task.label.endswith("cell") for task in build.made)
         if load.process:
-            load.snapshot = Snapshot.take(recipe, load.product.entry.meta.get("local", ()))
+            meta = load.product.entry.meta
+            folders = tuple(dict.fromkeys(meta.get("folders on sys.path", ())))
+            options = replace(recipe.options, include=recipe.options.include + folders)
+            load.snapshot = Snapshot.take(replace(recipe, options=options), meta.get("local", ()))
         return _open(build, load, recipe)
 
     started = time.monotonic()

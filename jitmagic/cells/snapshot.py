@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,8 @@ from ..builder.cache import Cache
 from ..errors import JitError
 from ..options import Options
 from ..recipe import Recipe
+
+_ABSOLUTE_INCLUDE = re.compile(rb"""((?:\binclude|\bextern\s+from)\s*)["'<](/[^"'>\n]+)["'>]""")
 
 
 @dataclass(frozen=True)
@@ -32,9 +35,11 @@ class Snapshot:
                 return contextlib.nullcontext(self.recipe)
         return self.unpacked()
 
-    def portable_recipe(self) -> Recipe:
+    def portable(self) -> Snapshot:
         """Its carried files are named from its folder, and what is not carried by where it is."""
         folder, options = self.recipe.folder, self.recipe.options
+        if not folder:
+            return self
 
         def carried(path: str) -> str:
             relative = os.path.relpath(os.path.join(folder, path), folder)
@@ -57,22 +62,41 @@ class Snapshot:
             cmake=tuple(map(in_place, options.cmake)),
             link_args=tuple(map(if_a_file, options.link_args)),
         )
-        return replace(self.recipe, options=options, folder="")
+        recipe = replace(self._with_relative_includes(self.recipe), options=options, folder="")
+        files = {name: self._relative(text, name) for name, text in self.files.items()}
+        return Snapshot(recipe, files)
+
+    def _with_relative_includes(self, recipe: Recipe) -> Recipe:
+        source = self._relative(recipe.source.encode(errors="surrogatepass"), "")
+        cells = {name: self._with_relative_includes(cell) for name, cell in recipe.cells.items()}
+        return replace(recipe, source=source.decode(errors="surrogatepass"), cells=cells)
+
+    def _relative(self, text: bytes, name: str) -> bytes:
+        """The text of the file `name`, with no carried file included by its absolute path."""
+
+        home = os.path.join(self.recipe.folder, os.path.dirname(name))
+
+        def relocated(found: re.Match[bytes]) -> bytes:
+            path = os.path.relpath(os.fsdecode(found[2]), self.recipe.folder)
+            relative = os.path.relpath(found[2], os.fsencode(home))
+            return b'%s"%s"' % (found[1], relative) if path in self.files else found[0]
+
+        return _ABSOLUTE_INCLUDE.sub(relocated, text)
 
     @contextlib.contextmanager
     def unpacked(self) -> Iterator[Recipe]:
-        recipe = self.portable_recipe() if self.recipe.folder else self.recipe
+        portable = self.portable()
         depth = max((Path(name).parts.count("..") for name in self.files), default=0)
         with Cache().scratch() as root:
             folder = Path(root, *["_"] * depth)
             folder.mkdir(parents=True, exist_ok=True)
-            for name, content in self.files.items():
+            for name, content in portable.files.items():
                 path = Path(os.path.normpath(folder / name))
                 if not path.is_relative_to(root):
                     raise JitError(f"this pickle is damaged: it holds a file named {name}")
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-            yield replace(recipe, folder=str(folder))
+            yield replace(portable.recipe, folder=str(folder))
 
 
 def recipe_to_data(recipe: Recipe) -> dict[str, Any]:

@@ -21,18 +21,27 @@ from ..builder.workspace import Workspace
 from ..recipe import Recipe
 from ..runtime import loader
 from ..runtime.product import Exports, Product, public_names
-from . import directives, shared
+from . import directives, shared, state
 
 ANNOTATION = "annotation.json"
 
 
 def module_name(recipe: Recipe) -> str:
+    """A cell that is named after a .pxd file implements it, and so needs that very name."""
+    name = recipe.options.name
+    folders = (os.path.join(recipe.folder, path) for path in ("", *recipe.options.include))
+    if name and any(os.path.isfile(os.path.join(folder, f"{name}.pxd")) for folder in folders):
+        return name
+    return _name_from_source(recipe)
+
+
+def _name_from_source(recipe: Recipe) -> str:
     return f"_cell_{digest_text(recipe.numbered_source)[:12]}"
 
 
 def file_name(recipe: Recipe) -> str:
     """Tracebacks name it, and linecache knows its text. Profilers take it for a notebook's cell."""
-    return f"<ipython-input-cython{module_name(recipe)}>"
+    return f"<ipython-input-cython{_name_from_source(recipe)}>"
 
 
 def build_cell(build: Build, recipe: Recipe) -> Product:
@@ -40,6 +49,7 @@ def build_cell(build: Build, recipe: Recipe) -> Product:
     options = replace(options, cplus=options.cplus or bool(recipe.cells))
     project = Project.of(build, replace(recipe, options=options), "c++" if options.cplus else "c")
     key = project.key() | package_key("Cython", "numpy") | _cimported_folders(recipe)
+    key["the module's name"] = module_name(project.recipe)
 
     def make(space: Workspace) -> None:
         from .make import make_binary
@@ -64,7 +74,7 @@ def open_cell(build: Build, recipe: Recipe, product: Product) -> Callable[[], Ex
     """Calling the result runs the cell's top-level code."""
     if product.entry.meta["shared"]:
         shared.load(build, product.compiler)
-    module = product.create_module(build, module_name(recipe))
+    module = product.create_module(build, product.entry.meta["name"])
     if recipe.options.profile:  # line_profiler wants a real file, beside the module's own
         folder = vars(module)["__jit_folder__"] = tempfile.TemporaryDirectory(prefix="jitmagic-")
         Path(folder.name, file_name(recipe)).write_text(recipe.numbered_source, encoding="utf-8")
@@ -76,7 +86,9 @@ def open_cell(build: Build, recipe: Recipe, product: Product) -> Callable[[], Ex
         for value in names.values():
             if getattr(value, "__globals__", None) is vars(module):
                 value.__source__ = recipe.source
-        return Exports(module, names, state=_state(recipe.source, module))
+        return Exports(
+            module, names, state=[*product.entry.meta["state"], *state.generators(module)]
+        )
 
     return run
 
@@ -88,12 +100,14 @@ def execute(recipe: Recipe, module: ModuleType, name: str | None) -> None:
     own, earlier = module.__name__, sys.modules.get(module.__name__)
     sys.modules[own] = module
     module.__name__ = name or own
+    stays = False
     try:
         loader.execute(module)
-    except BaseException:
-        sys.modules.pop(own, None)
-        sys.modules.update({own: earlier} if earlier else {})
-        raise
+        stays = own == _name_from_source(recipe)  # a cell's own name must hide no other module
+    finally:
+        if not stays:
+            sys.modules.pop(own, None)
+            sys.modules.update({own: earlier} if earlier else {})
 
 
 def _cimported_folders(recipe: Recipe) -> dict[str, str]:
@@ -108,11 +122,3 @@ def _cimported_folders(recipe: Recipe) -> dict[str, str]:
         paths = (path for path in paths if os.path.isdir(path) or os.path.exists(f"{path}.pxd"))
         found[f"the folder of {name}"] = next(paths, "")
     return found
-
-
-def _state(source: str, module: ModuleType) -> list[str]:
-    names = re.findall(r"(?m)^\s+global\s+(\w+)", source) + re.findall(r"\b(rand)\s*\(", source)
-    for name, value in vars(module).items():
-        if re.match(r"random$|numpy\.random", type(value).__module__) and not callable(value):
-            names.append(name)
-    return names

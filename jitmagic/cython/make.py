@@ -20,7 +20,7 @@ from ..builder.workspace import Workspace
 from ..errors import CompileError
 from ..runtime import support
 from ..runtime.loader import LIBRARY
-from . import directives, pgo, setup_code, shared
+from . import directives, pgo, setup_code, shared, state
 from .translate import Translation, translate
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.h")
@@ -88,6 +88,8 @@ class _Maker:
                 space.show(diagnostic)
         self.code = translation.code
         self.options = self.project.options
+        space.meta["name"] = translation.module
+        space.meta["state"] = state.variables(project.recipe.source, self.code, translation.module)
         self.common = self.project.library_flags(space)
         space.meta["options"] = self.options.keyed()  # with those from `# distutils:` lines
         space.meta["libraries"] = {
@@ -162,6 +164,8 @@ class _Maker:
             return error
         header = steps.missing_header(error)
         for number, line in enumerate(self.project.recipe.numbered_source.split("\n"), 1):
-            if header and header in line:
+            if header and re.search(rf"[<\"']{re.escape(header)}", line):
                 return Diagnostic("error", error.message, CELL, number, source=line)
+        if header and "." not in header and self.project.compiler.dialect == "c":
+            return Diagnostic("error", "this cell uses C++; add --cplus to its first line")
         return Diagnostic("error", f"in the generated C: {error.message}")

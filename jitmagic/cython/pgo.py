@@ -40,7 +40,7 @@ def train(space: Workspace, project: Project, build_cell: Callable[[Flags, str],
         support.prepare(space.build, compiler, binary)
         if space.meta["shared"]:
             shared.load(space.build, compiler)
-        name = frontend.module_name(project.recipe)
+        name = space.meta["name"]
         with loader.opened(space.build, binary) as opened:
             try:
                 frontend.execute(project.recipe, opened.create_module(name), f"_pgo_{name}")

@@ -39,6 +39,7 @@ os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-d
 
 @dataclass
 class Translation:
+    module: str
     path: str  # of the C file; an annotation is beside it
     files: list[str] = field(default_factory=list)  # the .pxd and .pxi files that were read
     diagnostics: list[Diagnostic] = field(default_factory=list)
@@ -64,7 +65,7 @@ def translate(
     if options.profile:
         directives |= dict.fromkeys(("profile", "linetrace", "binding"), True)
     name = module_name(recipe)
-    made = Translation(space.file("translated.cpp" if options.cplus else "translated.c"))
+    made = Translation(name, space.file("translated.cpp" if options.cplus else "translated.c"))
     settings = Options.CompilationOptions(
         Options.default_options,
         output_file=made.path,
@@ -97,7 +98,7 @@ def translate(
 def write_shared_module(space: Workspace, name: str) -> str:
     from Cython.Build.SharedModule import generate_shared_module
 
-    made = Translation(space.file(f"{name}.c"))
+    made = Translation(name, space.file(f"{name}.c"))
     settings = Options.CompilationOptions(
         Options.default_options, shared_c_file_path=made.path, language_level=3
     )
@@ -173,6 +174,11 @@ class _Context(Main.Context):  # type: ignore[misc]
         if found and (path := _relative(found, folder)) not in self.translation.files:
             self.translation.files.append(path)
             self.space.depend_on([path], local=not _is_installed(found))
+            # A worker has another sys.path, so a pickle must say where a carried file is.
+            roots = (found.removesuffix(f"/{name}") for name in names if found.endswith(f"/{name}"))
+            for root in () if _is_installed(found) else roots:
+                if root in map(os.path.abspath, sys.path) and _relative(root, folder) != ".":
+                    self.space.meta.setdefault("folders on sys.path", []).append(root)
         return found
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 import traitlets
@@ -48,7 +49,11 @@ class JitMagics(_Settings):  # type: ignore[misc]
     @cell_magic
     def cythonjit(self, line: str, cell: str) -> None:
         """Compile Cython, and put its names in the namespace. See %%cythonjit --help."""
-        self._run("cython", line, cell)
+        try:
+            self._run("cython", line, cell)
+        except Exception as error:
+            error.__traceback__ = _from_the_cell(error.__traceback__) or error.__traceback__
+            raise
 
     @line_magic
     def jitmagic(self, line: str) -> None:
@@ -86,3 +91,10 @@ class JitMagics(_Settings):  # type: ignore[misc]
             del section[name]  # there is no way to take it back with %config
             raise OptionError(f"JitMagics.{name} is not a setting{suggestion(name, SETTINGS)}")
         return {name: getattr(self, name) for name in specs_for(language) if name in SETTINGS}
+
+
+def _from_the_cell(frames: TracebackType | None) -> TracebackType | None:
+    """What is left of a traceback without the frames of ours that ran the cell."""
+    while frames and not frames.tb_frame.f_code.co_filename.startswith("<ipython-input-cython"):
+        frames = frames.tb_next
+    return frames

@@ -62,7 +62,12 @@ def _from_notebook(name: str, notebook: str) -> Load:
             f"{notebook} has no cell named {name} that can be read without running{hint}"
         )
     with Cache().scratch() as scratch, cells[name].in_its_folder(scratch) as recipe:
-        return _loaded(recipe)
+        try:
+            return _loaded(recipe)
+        except JitError:
+            raise
+        except Exception as error:  # from the cell's own top-level code
+            raise JitError(f"the cell {name} does not run by itself: {error!r}") from None
 
 
 def _loaded(recipe: Recipe) -> Load:

@@ -33,8 +33,11 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
     kind = meta.get("kind", "cython")
     if kind == "program" or load.recipe.options.cuda or lexical.has_kernel(load.recipe.source):
         raise OptionError(f"{name} is a program or a CUDA cell, and neither can be exported")
-    snapshot = replace(load.snapshot, recipe=replace(load.recipe, options=_all_options(load)))
-    options = snapshot.portable_recipe().options
+    for cell in load.imported:
+        raise OptionError(f"{name} imports the cell {cell}, which a package cannot hold; join them")
+    recipe = replace(load.snapshot.recipe, options=_all_options(load))
+    snapshot = replace(load.snapshot, recipe=recipe).portable()
+    options = snapshot.recipe.options
     # Local files keep their places relative to the cell, also those above its folder.
     depth = max((Path(path).parts.count("..") for path in snapshot.files), default=0)
     home = "/".join(["src", *Path(load.recipe.folder).parts[1:][-depth:]] if depth else ["src"])
@@ -54,7 +57,7 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
     if kind == "bound":
         texts |= _bound_sources(name, home, load)
     else:
-        texts[f"{home}/{name}.{'pyx' if kind == 'cython' else 'cpp'}"] = load.recipe.source
+        texts[f"{home}/{name}.{'pyx' if kind == 'cython' else 'cpp'}"] = snapshot.recipe.source
     texts |= {
         "pyproject.toml": _filled("pyproject.toml", values),
         "README.md": _filled("README.md", values),
@@ -81,7 +84,11 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
 
 
 def _all_options(load: Load) -> Options:
-    return replace(load.recipe.options, **with_tuples(load.product.entry.meta.get("options", {})))
+    options = replace(
+        load.recipe.options, **with_tuples(load.product.entry.meta.get("options", {}))
+    )
+    folders = dict.fromkeys(options.include + load.snapshot.recipe.options.include)
+    return replace(options, include=tuple(folders))
 
 
 def _bound_sources(name: str, home: str, load: Load) -> dict[str, str]:
