@@ -54,19 +54,19 @@ def build_cell(build: Build, recipe: Recipe) -> Product:
     def make(space: Workspace) -> None:
         from .make import make_binary
 
-        make_binary(project, space)
+        make_binary(project, space, wanted)
 
     def annotate(space: Workspace) -> None:
         from .annotation import make_annotation
 
         make_annotation(project, space)
 
-    tasks = [Task("Cython cell", recipe.source, key, make, options.force)]
+    wanted = []
     if options.annotate or options.annotate_fullc:
-        key = key | {"all of the C": str(options.annotate_fullc)}
-        tasks.append(Task("Cython annotation", recipe.source, key, annotate))
-    binary, *annotation = build.get_all(tasks)
-    rows = json.loads(annotation[0].read(ANNOTATION)) if annotation else None
+        fuller_key = key | {"all of the C": str(options.annotate_fullc)}
+        wanted.append(Task("Cython annotation", recipe.source, fuller_key, annotate))
+    binary = build.get(Task("Cython cell", recipe.source, key, make, options.force))
+    rows = json.loads(build.get(wanted[0]).read(ANNOTATION)) if wanted else None
     return Product(binary, project.compiler, rows)
 
 

@@ -6,10 +6,12 @@ import functools
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ..builder import flags, steps
+from ..builder.build import Task
 from ..builder.diagnostics import CELL, Diagnostic, compile_error
 from ..builder.flags import Flags
 from ..builder.project import Project
@@ -31,8 +33,14 @@ _DIRECTIVES = re.compile(r"(?<!#ifdef _OPENMP\n)#\s*(?:include|pragma omp)\b.*")
 _NEEDS_OWN_SUPPORT = re.compile(r"CYTHON_[A-Z]|Py_LIMITED_API|subinterpreters_compatible")
 
 
-def make_binary(project: Project, space: Workspace) -> None:
+def make_binary(project: Project, space: Workspace, beside: Sequence[Task]) -> None:
+    """The tasks `beside` need Cython too, and get it while the C compiler runs."""
     build = space.build
+
+    def make() -> None:
+        maker = _Maker(project, space)
+        build.monitor.parallel(maker.make, *(functools.partial(build.get, t) for t in beside))
+
     needs = [
         functools.partial(build.get, t)
         for t in support.missing(project.compiler, project.recipe.source)
@@ -41,7 +49,7 @@ def make_binary(project: Project, space: Workspace) -> None:
     if project.options.pgo:
         build.monitor.parallel(*needs)
         needs = []
-    build.monitor.parallel(lambda: _Maker(project, space).make(), *needs)
+    build.monitor.parallel(make, *needs)
 
 
 def translated(

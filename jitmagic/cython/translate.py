@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import os
 import re
@@ -124,9 +125,13 @@ def _compiler(space: Workspace) -> Iterator[list[str]]:
             function.cache_clear()
         Errors.reset()
         messages = Errors.threadlocal.cython_errors_echo_file = _Messages()
+        collecting = gc.isenabled()
         try:
+            gc.disable()  # it would walk the growing trees again and again, for half of the time
             yield messages
         finally:
+            if collecting:
+                gc.enable()
             Errors.reset()
             Options.cimport_from_pyx = False
 
