@@ -26,6 +26,7 @@ from .declarations import Cell
 from .gluing import Gluing
 from .model import Function, python_name
 from .request import EXPORTED, Request
+from .skeleton import own_module_halves
 from .units import Units
 
 _OWN_MODULE = re.compile(r"\b(NB|PYBIND11)_MODULE\s*\(\s*(\w+)")
@@ -37,7 +38,7 @@ def make_binary(request: Request, space: Workspace) -> None:
         if maker.is_program():
             maker.program()
         elif own := maker.own_module():
-            maker.link_module(maker.compile(own))
+            maker.link_own_module(own)
         else:
             maker.bound_module()
 
@@ -96,11 +97,20 @@ class _Maker:
         self.space.meta |= {"kind": library, "module": found[2]}
         return self.units.own_module(self.source, library)
 
+    def link_own_module(self, whole: Unit) -> None:
+        if texts := own_module_halves(self.cell):
+            body, block = (self.units.own_module(text, self.space.meta["kind"]) for text in texts)
+            block = replace(block, stage="Compiling the module", sources={}, silent=True)
+            with contextlib.suppress(CompileError):  # a build of the whole gives the verdict
+                self._link_halves(body, block)
+                return
+        self.link_module(self.compile(whole))
+
     def bound_module(self) -> None:
         if re.search(r"(98|03|0x|11|1y|14)$", self.options.std or ""):
             raise OptionError("bound cells need --std c++17 or later; a program may use any")
         gluing = Gluing(self.request, self.space, self.units, self.cell)
-        if not self._link_halves(gluing):
+        if not self._link_apart(gluing):
             self._beside(lambda: gluing.compile_whole(self._compile))
             self.link_module([self.object])
         for name, text in zip(EXPORTED, gluing.readable(), strict=True):
@@ -111,22 +121,24 @@ class _Maker:
         ]
         self.space.meta |= gluing.meta | {"kind": "bound", "module": "cell", "state": variables}
 
-    def _link_halves(self, gluing: Gluing) -> bool:
+    def _link_apart(self, gluing: Gluing) -> bool:
         """Any failure here leaves the verdict to a build of the whole."""
         halves = gluing.halves()
         if halves is None:
             return False
-        body, glue = halves
-        task = steps.object_task(glue, self.options.force)
-        cached: list[Entry] = []
         try:
-            self._beside(lambda: self._compile(body), lambda: cached.append(self.space.need(task)))
-            self.link_module([self.object, cached[0].file(OBJECT)])  # the first inline copy wins
+            self._link_halves(*halves)
         except CompileError as error:
             if gluing.is_final(error):
                 raise
             return False
         return True
+
+    def _link_halves(self, body: Unit, glue: Unit) -> None:
+        task = steps.object_task(glue, self.options.force)
+        cached: list[Entry] = []
+        self._beside(lambda: self._compile(body), lambda: cached.append(self.space.need(task)))
+        self.link_module([self.object, cached[0].file(OBJECT)])  # the first inline copy wins
 
     def compile(self, unit: Unit, program: bool = False) -> list[str]:
         self._beside(lambda: self._compile(unit), program=program)

@@ -7,6 +7,7 @@ a disagreement between the two halves is a link error, and never a call to somet
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from tree_sitter import Node
 
@@ -40,6 +41,27 @@ def skeleton(cell: Cell) -> str | None:
     functions = [item for item in cell.root.walk() if isinstance(item, Function)]
     defaults = " ".join(p.default for function in functions for p in function.parameters)
     return None if lexical.words(defaults) & {f.name for f in functions} else outline
+
+
+def own_module_halves(cell: Cell) -> tuple[str, str] | None:
+    """For a cell with its own module block: the rest of its text, and the block with a skeleton."""
+    blocks = [node for node in cell.tree.children if re.match(r"(NB|PYBIND11)_MODULE\b", raw(node))]
+    if len(blocks) != 1 or any(n.type != "comment" for n in _after(blocks[0])):
+        return None
+    rest, block = Cell(cell.source[: blocks[0].start_byte].decode()), raw(blocks[0])
+    code = lexical.code_only(block)
+    functions = (item for item in rest.root.walk() if isinstance(item, Function))
+    left_out = {function.name for function in functions if function.static or function.template}
+    has_lambda = re.search(r"\]\s*[({]", code)  # it is the user's code, and wants its own lines
+    if has_lambda or left_out & lexical.words(" ".join([code, *rest.macros.values()])):
+        return None
+    outline = skeleton(rest)
+    return None if outline is None else (rest.source.decode(), f"{outline}{block}\n")
+
+
+def _after(node: Node) -> Iterator[Node]:
+    while (following := node.next_named_sibling) is not None:
+        yield (node := following)
 
 
 def _outline(parent: Node) -> str:
