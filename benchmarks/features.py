@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 
 from . import tools
-from .kernels import SCALAR
 from .measure import per_call, seconds, settle
 
 _CELLS = {
@@ -22,10 +21,17 @@ _CELLS = {
     "Run a cached C++ cell": "%%cppjit\ndouble f(double x) { return x; }",
     "Get a compile error": "%%cppjit\ndouble f(double x) { return y + SALT; }",
     "Edit with `-a`, C++": "%%cppjit -a\nvoid f(double* x, long n) { while (n--) x[n] += SALT; }",
-    "Edit with `-a`, Cython": "%%cythonjit -a\ndef g(double x): return x + SALT",
+    "Edit with `-a`, Cython": "%%cythonjit -a\ndef h(double x): return x + SALT",
     "Edit and run a program with `<iostream>`": "%%cppjit\n#include <iostream>\nint main() { std::cout << SALT; }",
     "Edit a template, and call it": "%%cppjit\ntemplate <class T> T t(T x) { return x + SALT; }\n---\nt(1.0)",
     "Print 10 MB in lines of 10 bytes": '%%cppjit\nvoid p() { for (int i = 0; i < 1000000; i++) puts("123456789"); }\n---\np()',
+}
+_PYBIND11 = {
+    "functions": ("double f(long n) { return n + SALT; }", 'm.def("f", &f)'),
+    "classes": (
+        "struct A { double f(long n) { return n + SALT; } };",
+        'pybind11::class_<A>(m, "A").def(pybind11::init<>()).def("f", &A::f)',
+    ),
 }
 _SETTLE = "from jitmagic.builder import background; background.wait()"
 
@@ -136,10 +142,13 @@ def library_edits() -> dict[str, tuple[float, float]]:
         settle()
         return min(edit(source, **options) for _ in range(2))
 
-    source = tools.cpp_source(SCALAR, "f", 0, "")
-    module = tools.pybind11_module(source.replace("+ 0", "+ SALT"), "f", 0)
-    theirs = seconds(tools.by_cppimport, module.replace("SALT", "1"), "f_0")
-    found = {"pybind11": (warm_edit(module), theirs)}
+    found = {}
+    for name, (code, binding) in _PYBIND11.items():
+        module = (
+            f"#include <pybind11/pybind11.h>\n{code}\nPYBIND11_MODULE({name}, m) {{ {binding}; }}\n"
+        )
+        theirs = seconds(tools.by_cppimport, module.replace("SALT", "1"), name)
+        found[f"pybind11 {name}"] = warm_edit(module), theirs
     if os.path.isdir("/usr/include/eigen3"):
         source = "#include <Eigen/Dense>\nEigen::VectorXd f(const Eigen::VectorXd& v) { return v * SALT; }"
         edit(source)

@@ -19,7 +19,13 @@ class Kernel:
     numeric: bool = True
     vectorises: bool = False
 
-    def arguments(self, n: int) -> tuple[np.ndarray, np.ndarray, int]:
+    @property
+    def is_scalar(self) -> bool:
+        return self.name == "scalar"
+
+    def arguments(self, n: int) -> tuple[np.ndarray, np.ndarray, int] | tuple[int]:
+        if self.is_scalar:
+            return (n,)
         return np.random.default_rng(0).random(2 * n * n + 8), np.zeros(n * n + 8), n
 
 

@@ -1,51 +1,18 @@
-"""What is timed. Each function runs in a new process, so that no tool disturbs another."""
+"""What is timed against the peers."""
 
 import math
-import multiprocessing
-import os
 import statistics
 import sys
-import tempfile
 import time
 import timeit
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 from . import tools
 from .kernels import KERNELS, SCALAR, Kernel
 
-_CACHES = (
-    "JITMAGIC_CACHE_DIR",
-    "IPYTHONDIR",
-    "XDG_CACHE_HOME",
-    "TVM_FFI_CACHE_DIR",
-    "TORCH_EXTENSIONS_DIR",
-)
-
-
-def isolated(home: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    """`home` holds every tool's cache. An empty one is made if none is given."""
-    with tempfile.TemporaryDirectory() as spare:
-        spawn = multiprocessing.get_context("spawn")
-        with ProcessPoolExecutor(1, spawn, _move_in, (home or spare,)) as pool:
-            return pool.submit(_then_stop, function, *arguments).result()
-
-
-def _move_in(home: str) -> None:
-    os.chdir(home)
-    os.environ.update({name: os.path.join(home, name) for name in _CACHES})
-    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    os.environ["JITMAGIC_CACHE_SIZE"] = "4G"
-    sys.dont_write_bytecode = False  # or each import would be timed with its compilation
-
-
-def _then_stop(function: Callable[..., Any], *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    finally:
-        if background := sys.modules.get("jitmagic.builder.background"):
-            background.stop()
+_latest: dict[str, Any] = {}  # what this process built last
 
 
 def settle() -> None:
@@ -65,9 +32,9 @@ def per_call(statement: str, names: dict[str, Any], repeat: int = 7) -> float:
     return min(timer.repeat(repeat, number)) / number
 
 
-def _checked_build(tool: str, kernel: Kernel, name: str, salt: int) -> tuple[float, tools.Function]:
+def build(tool: str, kernel: Kernel, name: str, salt: int) -> float:
     """The time from source to a first result, which must agree with plain Python's."""
-    arguments = (3,) if kernel is SCALAR else kernel.arguments(kernel.sizes[0])
+    arguments = kernel.arguments(kernel.sizes[0])
     start = time.perf_counter()
     function = getattr(tools, tool)(kernel, name, salt)
     result = function(*arguments)
@@ -75,31 +42,15 @@ def _checked_build(tool: str, kernel: Kernel, name: str, salt: int) -> tuple[flo
     expected = tools.python(kernel, name, salt)(*arguments)
     if not math.isclose(result, expected, rel_tol=1e-9):
         raise AssertionError(f"{tool} gives {result} for {kernel.name}, and Python {expected}")
-    return elapsed, function
+    _latest.update(function=function, salt=salt)
+    return elapsed
 
 
-def edits(tool: str, repeats: int) -> dict[str, dict[str, float]]:
-    """For each kernel: a new cell, an edit to its body, and its run time at both sizes."""
-    found = {}
-    _checked_build(tool, SCALAR, "warm_up", 0)
-    for index, kernel in enumerate([SCALAR, *KERNELS]):
-        if tool == "numba" and not kernel.numeric:
-            continue
-        if tool.endswith("jit"):
-            _checked_build(tool, kernel, f"warm_up{index}", 0)
-            settle()
-        new = [_checked_build(tool, kernel, f"k{index}_{n}", n) for n in range(repeats)]
-        function, same = new[-1][1], f"k{index}_{repeats - 1}"
-        found[kernel.name] = row = {"new": statistics.median(elapsed for elapsed, _ in new)}
-        if tool == "cppjit":
-            edited = (_checked_build(tool, kernel, same, 100 + n)[0] for n in range(repeats))
-            row["body"] = statistics.median(edited)
-        for label, size in zip(("small", "large"), kernel.sizes, strict=True):
-            x, out, n = kernel.arguments(size)
-            statement = "function(n)" if kernel is SCALAR else "function(x, out, n)"
-            row[label] = per_call(statement, {"function": function, "x": x, "out": out, "n": n})
-        row["answer"] = 0 if kernel is SCALAR else function(x, out, n) - (repeats - 1)
-    return found
+def run(kernel: Kernel, size: int) -> tuple[float, float]:
+    """The time and the answer of the function that was built last."""
+    names = dict(zip("abc", kernel.arguments(size), strict=False))
+    statement, names = f"function({', '.join(names)})", names | _latest
+    return per_call(statement, names, 3), eval(statement, names) - _latest["salt"]
 
 
 def against_by_hand() -> dict[str, float]:
@@ -118,7 +69,7 @@ def first_cell(tool: str, extension: str) -> tuple[float, float]:
     """The cell alone, and with the loading of its extension."""
     tools.run_cell("pass")
     loading = seconds(tools.run_cell, "pass", extension)
-    cell = _checked_build(tool, SCALAR, "first", 1)[0]
+    cell = build(tool, SCALAR, "first", 1)
     return cell, loading + cell
 
 
@@ -132,37 +83,37 @@ def restart(magic: str, extension: str) -> tuple[float, float, float]:
     return loading, statistics.median(hits), loading + sum(hits)
 
 
-def calls(tool: str) -> tuple[float, float]:
+def calls() -> dict[str, float]:
+    import cppyy
     import numpy as np
 
-    if tool == "cppyy":
-        import cppyy
+    import jitmagic
 
-        cppyy.cppdef("double add(double a, double b) { return a + b; }")
-        cppyy.cppdef("double head(const double* x) { return x[0]; }")
-        names = {"add": cppyy.gbl.add, "head": cppyy.gbl.head}
-    else:
-        source = "double add(double a, double b) { return a + b; }\n"
-        if tool == "nanobind":
-            source += (
-                'NB_MODULE(plain, m) { m.def("add", add); m.def("head", [](nanobind::handle) {}); }'
-            )
-        else:
-            source += "double head(jit::array<const double> x) { return x[0]; }"
-        names = tools.run_cell(f"%%cppjit\n{source}", "jitmagic")
-        settle()
-    names = {**names, "x": np.ones(10)}
-    return per_call("add(1.0, 2.0)", names, 25), per_call("head(x)", names, 25)
+    add = "double add(double a, double b) { return a + b; }\n"
+    head = "double head(%s x) { return x[0]; }"
+    cppyy.cppdef(add + head % "const double*")
+    ours = jitmagic.compile_cpp(add + head % "jit::array<const double>", quiet=True)
+    plain = jitmagic.compile_cpp(add + 'NB_MODULE(plain, m) { m.def("add", add); }', quiet=True)
+    settle()
+    scalars = {"scalar": ours.add, "cppyy's scalar": cppyy.gbl.add, "nanobind's scalar": plain.add}
+    arrays = {"array": ours.head, "cppyy's array": cppyy.gbl.head}
+    best = dict.fromkeys(scalars | arrays, math.inf)
+    for _ in range(60):
+        for label, function in (scalars | arrays).items():
+            statement = "f(x)" if label in arrays else "f(1.0, 2.0)"
+            best[label] = min(best[label], per_call(statement, {"f": function, "x": np.ones(9)}, 1))
+    return best
 
 
 def openmp_speedup() -> float:
     mandelbrot = KERNELS[1]
     pragma = "\n#pragma omp parallel for schedule(dynamic, 500) reduction(+ : total)\nfor ("
-    kernel = Kernel("threads", (0, 0), mandelbrot.cpp.replace("for (", pragma, 1), "")
+    kernel = replace(mandelbrot, cpp=mandelbrot.cpp.replace("for (", pragma, 1))
     pair = [tools.cppjit(kernel, "threads", 0, flag) for flag in ("--no-openmp", "--openmp")]
     settle()
     arguments = kernel.arguments(1000)
-    serial, parallel = (min(seconds(f, *arguments) for _ in range(7)) for f in pair)
+    rounds = [[seconds(function, *arguments) for function in pair] for _ in range(30)]
+    serial, parallel = map(min, zip(*rounds, strict=True))
     return serial / parallel
 
 

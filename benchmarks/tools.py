@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .kernels import SCALAR, Kernel
+from .kernels import Kernel
 
 Function = Callable[..., float]
 
@@ -38,8 +38,8 @@ def run_cell(text: str, extension: str = "") -> dict[str, Any]:
 
 def cpp_source(kernel: Kernel, name: str, salt: int, arrays: str, opening: str = "") -> str:
     """`arrays` declares the two array parameters, which the scalar kernel does not have."""
-    parameters = "long n" if kernel is SCALAR else f"{arrays}, long n"
-    opening = "" if kernel is SCALAR else opening
+    parameters = "long n" if kernel.is_scalar else f"{arrays}, long n"
+    opening = "" if kernel.is_scalar else opening
     text = f"{kernel.before}\ndouble {name}({parameters}) {{\n{opening}{kernel.cpp}\n}}\n"
     return text.replace("SALT", str(salt)).replace("NAME", name)
 
@@ -60,7 +60,7 @@ def cppjit(kernel: Kernel, name: str, salt: int, flags: str = "") -> Function:
 
 
 def cython_source(kernel: Kernel, name: str, salt: int) -> str:
-    if kernel is SCALAR:
+    if kernel.is_scalar:
         return _python(kernel, salt, f"def {name}(long n)")
     heading = f"def {name}(const double[::1] x, double[::1] out, long n)"
     opening = "# cython: boundscheck=False, wraparound=False, cdivision=True\n"
@@ -79,14 +79,14 @@ def cython(kernel: Kernel, name: str, salt: int) -> Function:
 
 def python(kernel: Kernel, name: str, salt: int) -> Function:
     names = {"sqrt": math.sqrt}
-    exec(_python(kernel, salt, f"def {name}({'n' if kernel is SCALAR else 'x, out, n'})"), names)
+    exec(_python(kernel, salt, f"def {name}({'n' if kernel.is_scalar else 'x, out, n'})"), names)
     return names[name]
 
 
 def numba(kernel: Kernel, name: str, salt: int) -> Function:
     import numba
 
-    signature = "f8(i8)" if kernel is SCALAR else "f8(f8[::1], f8[::1], i8)"
+    signature = "f8(i8)" if kernel.is_scalar else "f8(f8[::1], f8[::1], i8)"
     return numba.njit(signature, error_model="numpy")(python(kernel, name, salt))
 
 
@@ -113,25 +113,22 @@ def magicbind(kernel: Kernel, name: str, salt: int) -> Function:
     opening = "auto* x = (const double*)a; auto* out = (double*)b;"
     source = _plain_cpp(kernel, name, salt, "long a, long b", opening)
     function = getattr(run_cell(f"%%magicbind bound\n{source}", "magicbind")["bound"], name)
-    return function if kernel is SCALAR else _by_address(function)
+    return function if kernel.is_scalar else _by_address(function)
 
 
 def cppimport(kernel: Kernel, name: str, salt: int) -> Function:
     opening = "auto* x = a.data(); auto* out = b.mutable_data();"
     arrays = "pybind11::array_t<double> a, pybind11::array_t<double> b"
-    source = pybind11_module(_plain_cpp(kernel, name, salt, arrays, opening), name, salt)
-    return getattr(by_cppimport(source, f"{name}_{salt}"), name)
-
-
-def pybind11_module(source: str, name: str, salt: int) -> str:
-    header = "numpy" if "array_t" in source else "pybind11"
+    source = _plain_cpp(kernel, name, salt, arrays, opening)
+    header = "pybind11" if kernel.is_scalar else "numpy"
     binding = f'PYBIND11_MODULE({name}_{salt}, m) {{ m.def("{name}", &{name}); }}\n'
-    return f"#include <pybind11/{header}.h>\n{source}{binding}"
+    text = f"#include <pybind11/{header}.h>\n{source}{binding}"
+    return getattr(by_cppimport(text, f"{name}_{salt}"), name)
 
 
 def by_cppimport(source: str, module: str) -> Any:
     Path(f"{module}.cpp").write_text(
-        f"{source}/*\n<%\nsetup_pybind11(cfg)\ncfg['compiler_args'] = ['-std=c++17']\n%>\n*/\n"
+        f"{source}/*\n<%\nsetup_pybind11(cfg)\ncfg['compiler_args'] = ['-std=c++17', '-w']\n%>\n*/\n"
     )
     sys.path.insert(0, str(Path.cwd()))
     importlib.invalidate_caches()

@@ -1,0 +1,73 @@
+"""The goals, each with the figure that the measurements give for it."""
+
+from collections.abc import Iterator
+from statistics import geometric_mean, median
+from typing import Any
+
+from .kernels import KERNELS
+
+Target = tuple[str, str, float, float, str]  # what, ≥ or ≤, the limit, the figure, its unit
+
+_NUMERIC = [kernel.name for kernel in KERNELS if kernel.numeric]
+_OTHERS = [kernel.name for kernel in KERNELS if not kernel.numeric]
+_VECTORISING = [kernel.name for kernel in KERNELS if kernel.vectorises]
+_LIBRARY_PEERS = {
+    "pybind11 functions": ("cppimport", 3),
+    "pybind11 classes": ("cppimport", 3),
+    "Eigen": ("no precompiled header", 2.5),
+    "torch": ("`load_inline`", 3),
+}
+
+
+def duration(seconds: float) -> str:
+    units = (1, "s"), (1e-3, "ms"), (1e-6, "µs")
+    scale, unit = next((pair for pair in units if seconds >= pair[0]), (1e-9, "ns"))
+    return f"{seconds / scale:.{0 if seconds >= 10 * scale else 1}f} {unit}"
+
+
+def _faster(what: str, limit: float, ours: float, theirs: float) -> Target:
+    return f"{what} ({duration(ours)}, {duration(theirs)})", "≥", limit, theirs / ours, "x"
+
+
+def _share(what: str, limit: float, ours: float, theirs: float) -> Target:
+    return f"{what} ({duration(ours)}, {duration(theirs)})", "≤", limit, ours / theirs, ""
+
+
+# fmt: off
+def targets(found: dict[str, Any]) -> Iterator[Target]:
+    edits, first, restart, calls = (found[key] for key in ("edits", "first", "restart", "calls"))
+
+    def mean(tool: str, names: list[str], column: str = "new") -> float:
+        return geometric_mean(edits[name][tool][column] for name in names)
+
+    def best_peer(names: list[str]) -> float:
+        return geometric_mean(min(mean("tvm_ffi", [n]), mean("magicbind", [n])) for n in names)
+
+    scalar, numeric = ["scalar"], ["scalar", *_NUMERIC]
+    yield _share("Editing a C++ body, as a share of Numba's compile time", 0.75, mean("cppjit", _NUMERIC, "body"), mean("numba", _NUMERIC))
+    yield _faster("Editing a scalar C++ cell, against tvm-ffi", 5, mean("cppjit", scalar, "body"), mean("tvm_ffi", scalar))
+    yield _faster("A new numeric C++ cell, against the faster of tvm-ffi and magicbind", 5, mean("cppjit", numeric), best_peer(numeric))
+    yield _faster("The same for STL and class cells", 4, mean("cppjit", _OTHERS), best_peer(_OTHERS))
+    yield _faster("The first C++ cell on an empty cache, against magicbind", 5, first["cppjit"][0], first["magicbind"][0])
+    yield _faster("Editing a scalar Cython cell, against `%%cython`", 2, mean("cythonjit", scalar), mean("cython", scalar))
+    yield _faster("Editing a memoryview cell", 10, *(median(mean(tool, [n]) for n in _NUMERIC) for tool in ("cythonjit", "cython")))
+    yield _share("The first Cython cell on an empty cache, as a share of `%%cython`'s", 1.2, first["cythonjit"][0], first["cython"][0])
+    yield _share("The same with `%load_ext`, which imports Cython for `%%cython`", 1.2, first["cythonjit"][1], first["cython"][1])
+    labels = "`%load_ext`", "A cache hit after a restart", "Restart, load, and run 20 cached cells"
+    for label, *figures in zip(labels, (10, 3, 10), restart["cythonjit"], restart["cython"], strict=True):
+        yield _faster(f"{label}, against `%%cython`", *figures)
+    yield _share("A scalar call, as a share of cppyy's", 0.7, calls["scalar"], calls["cppyy's scalar"])
+    yield _share("A call with one array, as a share of cppyy's", 0.5, calls["array"], calls["cppyy's array"])
+    yield "A guarded scalar call, over a plain nanobind one", "≤", 10, (calls["scalar"] - calls["nanobind's scalar"]) * 1e9, " ns"
+    yield "Run time, as a share of a build by hand (the worst kernel)", "≤", 1.03, max(found["by hand"].values()), ""
+    for tool in "cppjit", "cythonjit":
+        yield _faster(f"Run time of loops that vectorise: `%%{tool}` against `%%cython`", 2, mean(tool, _VECTORISING, "large"), mean("cython", _VECTORISING, "large"))
+    yield "`--openmp` on two cores", "≥", 1.8, found["openmp"], "x"
+    yield "Memory that loading adds", "≤", 5, found["memory"][0], " MB"
+    yield "Memory that each of 500 edits adds", "≤", 1, found["memory"][1], " MB"
+    yield "Descriptors, threads and processes left by them", "≤", 0, found["memory"][2], ""
+    yield _share("1,000 small tasks, as a share of a Python function's", 1.2, *found["tasks"])
+    for name, times in found["libraries"].items():
+        peer, limit = _LIBRARY_PEERS[name]
+        yield _faster(f"An edit with {name}, against {peer}", limit, *times)
+# fmt: on
