@@ -126,3 +126,8 @@ def test_windows_is_sent_to_wsl():
     assert (
         "WSL" in python("import sys; sys.platform = 'win32'; import jitmagic", check=False).stderr
     )
+
+
+def test_an_error_with_no_place_is_still_the_cause():
+    error = failure("int main() {}", compile_args=["-ftemplate-depth=deep"])
+    assert "-ftemplate-depth" in str(error)

@@ -1,6 +1,9 @@
 """Cells with a main(), in a real kernel."""
 
+import re
+
 import psutil
+from helpers import unique
 
 ECHO = r"""
 #include <iostream>
@@ -71,3 +74,13 @@ def test_the_sanitizers_finding_is_short(kernel):
         "freed at line 4: delete[] p;",
         "allocated at line 3: int* p = new int[2];",
     ]
+
+
+def test_its_first_headers_are_precompiled_and_add_no_others(kernel):
+    source = "%%%%cppjit -v\n#include <array>\n%sint main() { return std::array{0}[0]; %s }"
+    kernel.run(source % (unique(), ""))
+    kernel.run("import jitmagic.builder.background as helper; helper.wait()")
+    assert re.search(
+        "-include(-pch)? .*prelude.h", str(kernel.run(source % (unique(), "")).messages)
+    )
+    assert "line 3" in kernel.run(source % ("", "std::vector<int> v;"), fails=True).error

@@ -21,7 +21,7 @@ _LOCATED = re.compile(
     r"(?P<file>.+?)(?::(?P<line>\d+)(?::(?P<column>\d+))?|\((?P<row>\d+)\)):"
     r" (?P<kind>fatal error|[^\W\d]+)(?: #[\w-]+)?: (?P<text>.*)"
 )
-_UNLOCATED = re.compile(r"\S+?: (?P<kind>fatal error|error|warning|note): (?P<text>.*)")
+_UNLOCATED = re.compile(r"(?:\S+?: )??(?P<kind>fatal error|error|warning|note): (?P<text>.*)")
 _CONTEXT = re.compile(
     r"(?:In file included from|\s+from|\s+inlined from .* at|In (?:\w+ )+'.*)|"
     r".+?: (?:In |At )|.+?:\d+(?::\d+)?:\s+(?:recursively )?(?:required|in |\[ skipping)"

@@ -35,6 +35,7 @@ class Unit:
     text: str = ""  # generated source, or else
     path: str = ""  # a file on disk
     prelude: str = ""  # a header to include first, precompiled when that is ready
+    opening: str = ""  # or else the text's own first lines, to be precompiled in the same way
     sources: Mapping[str, str] = field(default_factory=dict)  # the user's text, by its #line name
     headers: Mapping[str, str] = field(default_factory=dict)  # generated files that it includes
     local: bool = True  # it may include files from the working folder
@@ -135,17 +136,19 @@ def _plain_messages(compiler: Compiler) -> list[str]:
 
 
 def _prelude_arguments(space: Workspace, unit: Unit) -> list[str]:
-    if not unit.prelude:
-        return []
-    plain = ["-include", unit.prelude]
-    if unit.compiler.family not in ("gcc", "clang"):
+    plain = ["-include", unit.prelude] if unit.prelude else []
+    if not (unit.prelude or unit.opening) or unit.compiler.family not in ("gcc", "clang"):
         return plain
     # It is built apart from the user's folders, so that every notebook shares it.
     flags = replace(unit.flags, include_dirs=(), link=())
-    header = Unit(unit.compiler, flags, "Precompiling headers", path=unit.prelude, local=False)
+    header = Unit(
+        unit.compiler, flags, "Precompiling headers", unit.opening, unit.prelude, local=False
+    )
     key = unit.compiler.key() | {"flags": repr(flags)}
     make = functools.partial(_make_precompiled, header)
-    entry = space.build.optional(Task("precompiled header", unit.prelude, key, make))
+    entry = space.build.optional(
+        Task("precompiled header", unit.prelude or unit.opening, key, make)
+    )
     if entry is None or not search.exclude(space, unit.flags.include_dirs, entry.meta["names"]):
         return plain
     space.use(entry)
@@ -157,10 +160,13 @@ def _prelude_arguments(space: Workspace, unit: Unit) -> list[str]:
 
 def _make_precompiled(header: Unit, space: Workspace) -> None:
     if header.compiler.family == "clang":
-        header = replace(header, flags=header.flags + Flags(code=("-fpch-instantiate-templates",)))
+        # Clang looks for the source again at each use, and a generated one is gone by then.
+        embed = ("-Xclang", "-fmodules-embed-all-files") if header.text else ()
+        extra = Flags(code=("-fpch-instantiate-templates", *embed))
+        header = replace(header, flags=header.flags + extra)
     compile_unit(space, header, space.output(_PRECOMPILED), action="")
     with open(space.output("prelude.h"), "w") as file:  # read if GCC rejects the other
-        file.write(f'#include "{header.path}"\n')
+        file.write(header.text or f'#include "{header.path}"\n')
     space.meta["names"] = search.top_names(space.inputs.files, search.library_folders(header))
     space.meta.pop("local", None)
 

@@ -60,6 +60,16 @@ def macros(tier: int) -> list[str]:
     return [f"JIT_TIER={tier}", *(["_GLIBCXX_BITS_SPECFUN_H"] if tier < EVERYTHING else [])]
 
 
+def opening_includes(program: str) -> str:
+    """The standard headers with which a program starts, if any of them is slow to compile."""
+    line = r"\s*#\s*include\s*<(\w+|bits/stdc\+\+\.h)>"
+    found = re.match(rf"(?:{line})*", lexical.without_comments(program))
+    names = re.findall(line, found[0] if found else "")
+    if all(_tiers_of_headers().get(name) == 0 for name in names):
+        return ""
+    return "".join(f"#include <{name}>\n" for name in names)
+
+
 def uses_eigen(text: str) -> bool:
     return any(re.match(r".(eigen3/|unsupported/)?Eigen/", name) for name in lexical.includes(text))
 

@@ -59,7 +59,8 @@ class Units:
 
     def program(self, text: str) -> Unit:
         chosen = self._flags(self.program_defaults)
-        return self._unit(chosen, "Compiling the program", f'#line 1 "{CELL}"\n{text}')
+        unit = self._unit(chosen, "Compiling the program", f'#line 1 "{CELL}"\n{text}')
+        return replace(unit, opening=prelude.opening_includes(text))
 
     def own_module(self, text: str, library: str) -> Unit:
         chosen = self._flags(self.module_defaults)
