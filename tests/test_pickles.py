@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import shutil
+import signal
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
@@ -217,7 +218,8 @@ def test_process_pools_also_after_openmp(cells, method):
         }
     """)
     assert cell.total(10) == 45
-    with ProcessPoolExecutor(2, multiprocessing.get_context(method)) as pool:
+    context = multiprocessing.get_context(method)
+    with ProcessPoolExecutor(2, context, signal.alarm, (90,)) as pool:  # a hang must not last
         assert list(pool.map(cell.total, [10, 100], timeout=60)) == [45, 4950]
         assert list(pool.map(cells[1].square, [3], timeout=60)) == [9]
 

@@ -13,7 +13,6 @@ import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
 
 import xxhash
 
@@ -22,13 +21,12 @@ from ..builder.build import Build
 from ..builder.cache import Entry
 from ..builder.inputs import fingerprint
 from ..errors import CacheError, CompileError, JitError, ToolchainError
-from . import binding
+from . import binding, openmp
 
 LIBRARY = "cell.so"
 
 _process = ctypes.CDLL(None)
 _libraries: dict[str, str] = {}  # the digest of each that cells link to, by its name
-_openmp_pauses: dict[int | None, Any] = {}
 
 
 @dataclass
@@ -92,18 +90,8 @@ def opened(build: Build, binary: bytes, shared: bool = False) -> Iterator[Opened
             _process.fesetenv(floating_point_mode)
         if not shared:
             binding.native.add_code(os.fsencode(path))
-            if pause := getattr(library, "omp_pause_resource_all", None):
-                _openmp_pauses[ctypes.cast(pause, ctypes.c_void_p).value] = pause
+            openmp.prepare_for_forks(library)
         yield Opened(path, library)
-
-
-def _pause_openmp() -> None:
-    """A forked child would wait for ever for the threads of its parent's pool."""
-    for pause in _openmp_pauses.values():
-        pause(1)  # omp_pause_soft
-
-
-os.register_at_fork(before=_pause_openmp)
 
 
 def demangled(text: str) -> str:
