@@ -3,7 +3,7 @@ import re
 import sysconfig
 
 import pytest
-from helpers import ROOT, cpp, python, unique, write
+from helpers import IS_GCC, ROOT, cpp, python, unique, write
 
 from jitmagic import CompileError, JitError, ToolchainError
 from jitmagic.builder import process
@@ -38,7 +38,11 @@ def test_an_error_has_its_line_and_a_caret():
         ('int x = 1;\nprintf("%d", x);', "Line 2 is a statement outside any function"),
         ("for (int i = 0; i < 3; i++) {}", "Line 1 is a statement outside any function"),
         ("auto s = \u201chi\u201d;", r"U\+201C \(LEFT DOUBLE QUOTATION MARK\)"),
-        ("int\u00a0f() { return 1; }", r"U\+00A0 \(NO-BREAK SPACE\)"),
+        pytest.param(
+            "int\u00a0f() { return 1; }",
+            r"U\+00A0 \(NO-BREAK SPACE\)",
+            marks=pytest.mark.skipif(not IS_GCC, reason="Clang reads it as a space"),
+        ),
         ('#include "nowhere.h"', "line 1: .*nowhere.h"),
         ("int f() { return 1; }\nint f() { return 2; }", "line 2: redefinition"),
         ("int y1 = 0;\nint f() { return oops; }", "1 error(?s:.*)line 2: .*oops"),
@@ -52,7 +56,7 @@ def test_an_error_inside_a_template_lands_on_the_cells_line_and_is_short():
     text = str(
         failure("struct P {};\nvoid f(std::vector<P> v) {\n  std::sort(v.begin(), v.end());\n}")
     )
-    assert "line 3: " in text and text.count("\n") < 40
+    assert text.startswith("1 error in this cell\n\nline 3: ") and text.count("\n") < 10
 
 
 def test_a_missing_library_is_named():

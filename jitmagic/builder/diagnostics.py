@@ -26,6 +26,7 @@ _CONTEXT = re.compile(
     r"(?:In file included from|\s+from|\s+inlined from .* at|In (?:\w+ )+'.*)|"
     r".+?: (?:In |At )|.+?:\d+(?::\d+)?:\s+(?:recursively )?(?:required|in |\[ skipping)"
 )
+_CAUSE = re.compile("in instantiation|in expansion|to match this")
 _PLACE = re.compile(r"(?:^|from |at )([^:']+):(\d+)(?::(\d+))?[:,]")
 _NOISE = re.compile(r"\s|$|\d+ (?:warning|error)s? .*(?:generated|detected)|compilation terminated")
 _QUOTES = str.maketrans("\u2018\u2019", "''")
@@ -99,10 +100,7 @@ class Sources:
     def place(self, diagnostic: Diagnostic, context: Sequence[Diagnostic] = ()) -> Diagnostic:
         """Add the source; an error inside a library moves to the user's line that caused it."""
         notes = tuple(replace(n, source=self.line(n.file, n.line)) for n in diagnostic.notes)
-        causes = [
-            *context,
-            *(n for n in notes if re.match("in (instantiation|expansion)", n.message)),
-        ]
+        causes = [*context, *(note for note in notes if _CAUSE.match(note.message))]
         for spot in (diagnostic, *causes):
             if source := self.line(spot.file, spot.line):
                 place: dict[str, Any] = {
@@ -172,12 +170,22 @@ class Parser:
 
 
 def compile_error(errors: Sequence[Diagnostic]) -> CompileError:
-    errors = list(dict.fromkeys(errors))
+    errors = _without_echoes(errors)
     parts = [f"{len(errors)} {'error' if len(errors) == 1 else 'errors'} in this cell"]
     parts += map(str, errors[:MAX_ERRORS_SHOWN])
     if len(errors) > MAX_ERRORS_SHOWN:
         parts.append(f"... and {len(errors) - MAX_ERRORS_SHOWN} more.")
     return CompileError("\n\n".join([*parts, *_pasted_characters(errors)]), errors)
+
+
+def _without_echoes(errors: Sequence[Diagnostic]) -> list[Diagnostic]:
+    """One mistake causes more errors at the same spot, and inside the libraries that it reached."""
+    firsts: dict[object, Diagnostic] = {}
+    for error in errors:
+        if error.source or not error.file or not errors[0].source:
+            spot = (error.file, error.line, error.column) if error.column else error
+            firsts.setdefault(spot, error)
+    return list(firsts.values())
 
 
 def _pasted_characters(errors: Sequence[Diagnostic]) -> list[str]:

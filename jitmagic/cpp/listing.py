@@ -80,6 +80,8 @@ def _loops(source: str, said: str, assembly: dict[int, list[str]]) -> dict[int, 
     spans = {node.start_point.row + 1: node.end_point.row + 1 for node in nodes}
     messages = defaultdict(list)
     loop = 0
+    # The cell is no file, so Clang puts a remark at its function, and the true place in a note.
+    said = re.sub(r"(?m)^.*(: remark: .*)\n.*original source location for (.*)", r"\2\1", said)
     for file, number, message in re.findall(
         r"(?m)^(.*?):(\d+):\d+: (?:optimized|missed|remark): +(.*)", said
     ):
