@@ -58,8 +58,7 @@ class _Helper:
                 os.setpriority(os.PRIO_PROCESS, self.process.pid, 19)
             self.process.communicate(pickle.dumps(task))
             with self.lock:
-                self.queue.pop(name, None)
-                if self.process.returncode:
+                if self.queue.pop(name, None) and self.process.returncode:  # and not stopped
                     self.failed.add(name)
 
     def stop(self) -> None:
