@@ -28,6 +28,7 @@ _CELLS = {
 }
 _PYBIND11 = {
     "functions": ("double f(long n) { return n + SALT; }", 'm.def("f", &f)'),
+    "objects": ("double f(pybind11::list x) { return x.size() + SALT; }", 'm.def("f", &f)'),
     "classes": (
         "struct A { double f(long n) { return n + SALT; } };",
         'pybind11::class_<A>(m, "A").def(pybind11::init<>()).def("f", &A::f)',

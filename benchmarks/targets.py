@@ -13,6 +13,7 @@ _OTHERS = [kernel.name for kernel in KERNELS if not kernel.numeric]
 _VECTORISING = [kernel.name for kernel in KERNELS if kernel.vectorises]
 _LIBRARY_PEERS = {
     "pybind11 functions": ("cppimport", 3),
+    "pybind11 objects": ("cppimport", 3),
     "pybind11 classes": ("cppimport", 3),
     "Eigen": ("no precompiled header", 2.5),
     "torch": ("`load_inline`", 3),

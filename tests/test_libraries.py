@@ -88,6 +88,7 @@ def test_editing_a_body_does_not_compile_the_module_block_again(library):
     assert "object: cached" in monitor.last_log(Cache())
     with pytest.raises(jitmagic.CompileError, match="line 3: .*g"):
         cpp((source % "return 1").replace("&f", "&g"))
+    assert cpp(source % "return PY_MAJOR_VERSION").f() == 3  # a body may need the library
 
 
 @extra

@@ -26,7 +26,7 @@ from .declarations import Cell
 from .gluing import Gluing
 from .model import Function, python_name
 from .request import EXPORTED, Request
-from .skeleton import own_module_halves
+from .skeleton import own_module_halves, without_binding_library
 from .units import Units
 
 _OWN_MODULE = re.compile(r"\b(NB|PYBIND11)_MODULE\s*\(\s*(\w+)")
@@ -100,6 +100,8 @@ class _Maker:
     def link_own_module(self, whole: Unit) -> None:
         if texts := own_module_halves(self.cell):
             body, block = (self.units.own_module(text, self.space.meta["kind"]) for text in texts)
+            if plain := without_binding_library(texts[0]):
+                body = self.units.body(plain)
             block = replace(block, stage="Compiling the module", sources={}, silent=True)
             with contextlib.suppress(CompileError):  # a build of the whole gives the verdict
                 self._link_halves(body, block)

@@ -59,6 +59,16 @@ def own_module_halves(cell: Cell) -> tuple[str, str] | None:
     return None if outline is None else (rest.source.decode(), f"{outline}{block}\n")
 
 
+def without_binding_library(source: str) -> str | None:
+    """The text, if it does no more than include pybind11 or nanobind. They take seconds."""
+    library = "(?:pybind11|nanobind)"
+    aliases = re.findall(rf"\bnamespace\s+(\w+)\s*=\s*{library}\b", source)
+    naming = rf"namespace (?:\w+ *= *{library}|(?!std)\w+::literals);"
+    rest = re.sub(rf"(?m)^(?:#include <{library}/[\w/.]+>|(?:using )?{naming})", "", source)
+    names = "|".join([library, r"(?:_?Py|PY|NB_)\w*", *aliases])
+    return None if re.search(rf"\b(?:{names})\b", lexical.without_comments(rest)) else rest
+
+
 def _after(node: Node) -> Iterator[Node]:
     while (following := node.next_named_sibling) is not None:
         yield (node := following)
