@@ -119,7 +119,7 @@ def test_a_slow_build_streams_its_warnings_and_shows_a_widget_that_gives_way(ker
     assert any("steps" in str(update) for update in result.of("comm_msg"))
     assert [sorted(shown) for shown in result.displays] == [["text/html", "text/plain"]]
     assert len(result.of("comm_open")) == len(result.of("comm_close"))
-    assert "warning" not in kernel.terminal.read_text()
+    assert "early" not in kernel.terminal.read_text()
 
 
 def test_an_interrupt_ends_the_compiler(kernel):

@@ -75,10 +75,11 @@ def open_cell(build: Build, recipe: Recipe, product: Product) -> Callable[[], Ex
     if product.entry.meta["shared"]:
         shared.load(build, product.compiler)
     module = product.create_module(build, product.entry.meta["name"])
+    module.__file__ = file_name(recipe)  # IPython 7 prefers it in tracebacks
     if recipe.options.profile:  # line_profiler wants a real file, beside the module's own
         folder = vars(module)["__jit_folder__"] = tempfile.TemporaryDirectory(prefix="jitmagic-")
-        Path(folder.name, file_name(recipe)).write_text(recipe.numbered_source, encoding="utf-8")
-        module.__file__ = os.path.join(folder.name, loader.LIBRARY)
+        module.__file__ = os.path.join(folder.name, file_name(recipe))
+        Path(module.__file__).write_text(recipe.numbered_source, encoding="utf-8")
 
     def run() -> Exports:
         execute(recipe, module, recipe.options.name)

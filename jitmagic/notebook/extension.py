@@ -35,7 +35,8 @@ def load(shell: Any) -> None:
         shell.events.register(event, hook)
         undo.callback(shell.events.unregister, event, hook)
     _replace(undo, events, "new_reporter", magics.new_reporter)
-    _replace(undo, shell.inspector, "info", _with_source(shell.inspector.info))
+    info = "_info" if hasattr(shell.inspector, "_info") else "info"  # IPython 7 has both
+    _replace(undo, shell.inspector, info, _with_source(getattr(shell.inspector, info)))
     if hasattr(shell, "kernel"):
         _replace(undo, events, "output_limit", events.NOTEBOOK_OUTPUT_LIMIT)
     _show_crash_notes()
