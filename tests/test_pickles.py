@@ -254,6 +254,25 @@ def test_stored_samples_open(version):
     assert (stored["cython function"](3), stored["cython object"].n) == (9, 1)
 
 
+def sample(name):
+    return pickle.loads((ROOT / f"tests/samples/format-1-{name}.pickle").read_bytes())
+
+
+def test_stored_templates_open():
+    stored = sample("templates")
+    assert (stored["function"](0.1), stored["template"](4)) == (2 * float(np.float32(0.1)), 8)
+    assert (stored["partial"](1, 2), stored["class"](5).width(), stored["nested"].value) == (3, 3, 4)
+    assert (stored["object"].fill, stored["object"].width()) == (2.5, 2)
+    assert (stored["of a class"].item.y, stored["spelled in the cell"].get()) == (2, 1.5)
+    assert stored["method"].__qualname__ == "Box[long].get"
+
+
+def test_stored_includes_and_cython_open():
+    stored = sample("includes")
+    assert stored["function"](stored["argument"]).v == 23
+    assert sample("cython")["function"](np.ones(3)) == 6
+
+
 def test_a_pickle_from_the_future_is_refused():
     with pytest.raises(jitmagic.JitError, match="newer jitmagic"):
         jitmagic.cells.pickles.restore(FORMAT + 1, "token", b"", {})
