@@ -65,7 +65,7 @@ def in_a_kernel() -> dict[str, float]:
 def from_python() -> dict[str, float]:
     import jitmagic
     from jitmagic.builder.build import Build, Task
-    from jitmagic.builder.events import Silent
+    from jitmagic.reporting import Silent
 
     source = """
         double first(const std::vector<double>& v) { return v[0]; }

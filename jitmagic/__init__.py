@@ -13,7 +13,7 @@ if sys.platform == "win32":
         "Linux: https://learn.microsoft.com/windows/wsl/install"
     )
 
-from .cells.api import cfunc, compile_cpp, compile_cython
+from .api import cfunc, compile_cpp, compile_cython
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell

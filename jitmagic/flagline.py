@@ -16,6 +16,7 @@ _EXAMPLES = {
 
   %%cppjit -n geometry -D TILE=16 --fast-math
   %%cppjit -I include -S helpers.cpp -l z
+  %cppjit --pkg gsl --header gsl/gsl_sf_bessel.h      (no body)
   %%cppjit --args "10 20" --stdin "Ada"      (a cell with main())""",
     "cython": """examples:
   %%cythonjit

@@ -90,6 +90,9 @@ class Options:
         "--args", "A program's arguments.", metavar="TEXT", only="cpp", **_RUN_TIME)
     stdin: str | None = _option(
         "--stdin", "A program's input.", metavar="TEXT", only="cpp", pattern="(?s).*", **_RUN_TIME)
+    header: tuple[str, ...] = _option(
+        "--header", "Include a header, and bind what it declares.", (), metavar="FILE",
+        only="cpp", pattern=r'<[^"<>\n]+>|[^"<>\n]+', **_ONCE)
     cuda: bool = _option("--cuda", "Build with nvcc.", False, only="cpp", **_ONCE)
 
     cplus: bool = _option("-+ --cplus", "Translate to C++ and not to C.", False, only="cython")

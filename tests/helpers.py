@@ -46,6 +46,10 @@ def skipped(module):
     return module.__jit_load__.exports.skipped
 
 
+def is_reader(process):
+    return "jitmagic.cpp.reader.server" in process.cmdline()
+
+
 def unique():
     """A line that makes a C++ cell new to the cache."""
     return f"// {uuid.uuid4()}\n"

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import psutil
 import pytest
-from helpers import cli, compiled, cpp, environment, python, unique, write
+from helpers import cli, compiled, cpp, environment, is_reader, python, unique, write
 
 from jitmagic import JitError
 from jitmagic.builder import process, upkeep
 from jitmagic.builder.build import Build, Task
 from jitmagic.builder.cache import Cache, read_entry
-from jitmagic.builder.events import Reporter, Silent
 from jitmagic.options import Options
+from jitmagic.reporting import Reporter, Silent
 
 
 def answer():
@@ -246,7 +246,8 @@ def test_background_work_ends_with_its_parent(tmp_path):
     child.stdout.readline()
     time.sleep(0.5)
     helpers = psutil.Process(child.pid).children(recursive=True)
-    assert helpers and {helper.nice() for helper in helpers} == {19}
+    assert {helper.nice() for helper in helpers if not is_reader(helper)} == {19}
+    assert any(map(is_reader, helpers))
     child.send_signal(signal.SIGKILL)
     child.communicate()
     alive = psutil.wait_procs(helpers, 20)[1]

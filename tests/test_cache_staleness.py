@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 from helpers import command, compiled, cpp, cython, unique, write
 
-from jitmagic.builder import cache, monitor, toolchain, versions
-from jitmagic.builder.workspace import Workspace
+from jitmagic.builder import cache, toolchain, versions
+from jitmagic.builder import log as log_module
+from jitmagic.builder.build import Workspace
 
 
 def log():
-    return monitor.last_log(cache.Cache())
+    return log_module.last_log(cache.Cache())
 
 
 def test_a_deep_header_with_its_size_and_time_preserved():
@@ -158,11 +159,12 @@ def test_the_log_names_what_changed(monkeypatch, cause, change):
     assert f"Cython cell: building, because {cause} changed" in log()
 
 
-def test_the_version_of_nanobind(monkeypatch):
-    source = unique()
-    cpp(source)
-    monkeypatch.setattr("nanobind.__version__", "99")
-    assert compiled(cpp(source)) and "the version of nanobind changed" in log()
+def test_all_of_our_own_code_is_in_the_key():
+    digests = set()
+    for text in "", "x = 1":
+        write("package/cpp/reader/deep.py", text)
+        digests.add(versions.own_digest("package"))
+    assert len(digests) == 2
 
 
 def test_nothing_else_rebuilds(monkeypatch, tmp_path):
@@ -177,12 +179,13 @@ def test_nothing_else_rebuilds(monkeypatch, tmp_path):
     assert compiled(cpp(plain, force=True))
 
 
-def test_editing_a_body_keeps_the_glue_and_editing_a_signature_does_not():
-    name = f"f{os.urandom(4).hex()}"
-    cpp(f"int {name}(int x) {{ return x; }}")
-    assert getattr(cpp(f"int {name}(int x) {{\n return x + 1;\n}}"), name)(1) == 2
-    assert "Compiling the glue" not in log()
-    assert getattr(cpp(f"double {name}(int x) {{\n return x + 0.5;\n}}"), name)(1) == 1.5
+def test_cells_with_the_same_library_types_share_their_conversions():
+    size = int.from_bytes(os.urandom(2)) + 1
+    source = f"long %s(const std::array<char, {size}>& a) {{ return a[0] + %d; }}"
+    assert cpp(source % ("first", 1)).first(["a"] * size) == 98
+    assert "Compiling the conversions" in log()
+    assert cpp(source % ("second", 2)).second(["a"] * size) == 99
+    assert "Compiling the cell" in log() and "Compiling the conversions" not in log()
 
 
 def test_portable_code_is_not_tuned(monkeypatch):

@@ -99,7 +99,7 @@ def test_members_from_templates_and_using_declarations(cell):
 
 
 def test_nothing_vanishes_unnamed(cell):
-    assert {"Tagged.i", "Tagged.f", "left", "right", "generic"} <= skipped(cell).keys()
+    assert (cell.Tagged(f=1).i, cell.left, cell.right, cell.generic("a")) == (0x3F800000, 1, 2, "a")
     cpp("struct Q { int v; };", name="hazard_q")
     other = cpp('#include "hazard_q.h"\nQ operator+(Q a, Q b) { return {a.v + b.v}; }')
     assert "operand whose class is this cell's" in skipped(other)["__add__"]

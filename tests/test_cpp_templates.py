@@ -3,7 +3,7 @@ import pytest
 from helpers import compiled, cpp, skipped, unique, write
 
 from jitmagic import CompileError
-from jitmagic.builder import monitor
+from jitmagic.builder import log
 
 
 @pytest.fixture(scope="module")
@@ -65,9 +65,9 @@ def test_explicit_arguments(cell):
 
 def test_later_calls_compile_nothing(cell):
     cell.larger(1, 2)
-    monitor._last_log[:] = ["untouched"]
+    log._last[:] = ["untouched"]
     assert cell.larger(5, 4) == 5
-    assert monitor._last_log == ["untouched"]
+    assert log._last == ["untouched"]
 
 
 def test_class_templates(cell):

@@ -34,7 +34,7 @@ def test_memoryviews_use_the_shared_module_and_pass_between_cells():
 
 def test_a_cython_macro_keeps_a_cell_off_the_shared_module():
     cell = cython("def f(): return 1", define="CYTHON_ATOMICS=0")
-    assert (cell.f(), cell.__jit_load__.product.entry.meta["shared"]) == (1, False)
+    assert (cell.f(), cell.__jit_load__.product.built.shares_support) == (1, False)
 
 
 def test_an_error_has_its_line_and_caret():

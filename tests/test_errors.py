@@ -3,7 +3,7 @@ import re
 import sysconfig
 
 import pytest
-from helpers import IS_GCC, ROOT, cpp, python, unique, write
+from helpers import IS_GCC, ROOT, cpp, cython, python, unique, write
 
 from jitmagic import CompileError, JitError, ToolchainError
 from jitmagic.builder import process
@@ -109,7 +109,7 @@ def test_a_missing_compiler_says_what_to_install():
 def test_missing_python_headers_say_what_to_install(monkeypatch):
     monkeypatch.setattr(sysconfig, "get_path", lambda name: "/nowhere")
     with pytest.raises(ToolchainError, match="Python.h is not in /nowhere. Install it with"):
-        cpp(unique())
+        cython(f"x = {unique()!r}")
 
 
 def test_a_newer_cpp_library_than_the_loaded_one_is_explained():

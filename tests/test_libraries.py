@@ -5,11 +5,10 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import command, compiled, cpp, cython, python, unique, write
+from helpers import command, compiled, cpp, cython, python, write
 
 import jitmagic
-from jitmagic.builder import flags, monitor
-from jitmagic.builder.cache import Cache
+from jitmagic.builder import flags
 from jitmagic.builder.toolchain import Compiler
 
 extra = pytest.mark.extra
@@ -78,17 +77,6 @@ def test_a_pybind11_module_can_be_edited_and_run_again():
         print([pet.legs() for pet in pets])
     """)
     assert (done.stdout, done.stderr) == ("[4, 2, 4]\n", "")
-
-
-@pytest.mark.parametrize("library", ["NB", pytest.param("PYBIND11", marks=extra)])
-def test_editing_a_body_does_not_compile_the_module_block_again(library):
-    header = "nanobind/nanobind.h" if library == "NB" else "pybind11/pybind11.h"
-    source = f'#include <{header}>\nint f() {{ %s; }}\n{library}_MODULE(m, m) {{ m.def("f", &f); }}'
-    assert [cpp(source % f"{unique()}return {n}").f() for n in (1, 2)] == [1, 2]
-    assert "object: cached" in monitor.last_log(Cache())
-    with pytest.raises(jitmagic.CompileError, match="line 3: .*g"):
-        cpp((source % "return 1").replace("&f", "&g"))
-    assert cpp(source % "return PY_MAJOR_VERSION").f() == 3  # a body may need the library
 
 
 @extra

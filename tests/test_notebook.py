@@ -5,7 +5,7 @@ import sys
 import time
 
 import psutil
-from helpers import SLOW, WIDGET, Kernel, command, unique, write
+from helpers import SLOW, WIDGET, Kernel, command, is_reader, unique, write
 
 
 def test_both_magics_define_names(kernel):
@@ -125,7 +125,8 @@ def test_a_slow_build_streams_its_warnings_and_shows_a_widget_that_gives_way(ker
 def test_an_interrupt_ends_the_compiler(kernel):
     def compilers():
         children = psutil.Process(kernel.manager.provisioner.pid).children(recursive=True)
-        return [c for c in children if c.is_running() and c.nice() == 0 and c.status() != "zombie"]
+        alive = [c for c in children if c.is_running() and c.status() != "zombie"]
+        return [c for c in alive if c.nice() == 0 and not is_reader(c)]
 
     result = kernel.run(
         f"%%cppjit\n{unique()}{SLOW.replace('<8>', '<80>')}",
@@ -139,7 +140,7 @@ def test_an_interrupt_ends_the_compiler(kernel):
 
 def test_users_text_stays_text_in_html(kernel):
     result = kernel.run(
-        '%%cppjit -a\nconst char* tag() { return "<script>"; }\nvoid odd(std::stack<int>) {}'
+        '%%cppjit -a\nconst char* tag() { return "<script>"; }\nvoid odd(std::initializer_list<int>) {}'
     )
     markup = "".join(shown["text/html"] for shown in result.displays)
     assert "&lt;script&gt;" in markup and "<script>" not in markup and "<int>" not in markup

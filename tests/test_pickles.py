@@ -17,7 +17,7 @@ from helpers import ROOT, cpp, cython, python, write
 from scipy import LowLevelCallable, integrate
 
 import jitmagic
-from jitmagic.cells.pickles import FORMAT
+from jitmagic.sharing.pickles import FORMAT
 
 CPP = """
     struct Point { double x, y; double sum() const { return x + y; } };
@@ -261,10 +261,22 @@ def sample(name):
 def test_stored_templates_open():
     stored = sample("templates")
     assert (stored["function"](0.1), stored["template"](4)) == (2 * float(np.float32(0.1)), 8)
-    assert (stored["partial"](1, 2), stored["class"](5).width(), stored["nested"].value) == (3, 3, 4)
+    assert (stored["partial"](1, 2), stored["class"](5).width(), stored["nested"].value) == (
+        3,
+        3,
+        4,
+    )
     assert (stored["object"].fill, stored["object"].width()) == (2.5, 2)
     assert (stored["of a class"].item.y, stored["spelled in the cell"].get()) == (2, 1.5)
     assert stored["method"].__qualname__ == "Box[long].get"
+
+
+def test_stored_structs_open():
+    survey, record = sample("containers").values()
+    assert (survey.title, survey.points[0].y, survey.counts) == ("walk", 2, {"a": [1, 2]})
+    assert (survey.centre.x, survey.seen, survey.best) == (3, {5}, (6, "six"))
+    assert (survey.range, survey.table.tolist(), survey.mode) == ([0.5, 1.5], [[1, 2], [3, 4]], 1)
+    assert (record.id, record.name) == (7, "Ada")
 
 
 def test_stored_includes_and_cython_open():
@@ -275,7 +287,7 @@ def test_stored_includes_and_cython_open():
 
 def test_a_pickle_from_the_future_is_refused():
     with pytest.raises(jitmagic.JitError, match="newer jitmagic"):
-        jitmagic.cells.pickles.restore(FORMAT + 1, "token", b"", {})
+        jitmagic.sharing.pickles.restore(FORMAT + 1, "token", b"", {})
 
 
 def test_cfunc():

@@ -1,1 +1,1 @@
-"""Builds and caches anything that is compiled. It knows no front end."""
+"""Builds and caches anything that is compiled. It knows neither kind of cell."""

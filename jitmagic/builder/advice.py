@@ -1,11 +1,14 @@
-"""What to install on this system."""
+"""What to say when a tool fails, and what to install on this system."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import platform
+import re
 import sys
+
+from ..errors import ToolchainError
 
 _PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 _MANAGERS = (
@@ -26,6 +29,10 @@ _PACKAGES = {
     "pkg-config": ("pkg-config", "pkgconf", "pkgconf", "pkgconf", "pkg-config"),
     "cuda": ("nvidia-cuda-toolkit", "cuda-toolkit", "cuda", "cuda", "cuda-nvcc"),
 }
+_MISSING_PARTS = {
+    r"omp\.h|-lomp|libomp|libgomp|-fopenmp": ("this compiler has no OpenMP", "openmp"),
+    r"libclang_rt|libasan|-lasan|-lubsan": ("this compiler has no sanitizers", "sanitizer"),
+}
 
 
 def install(what: str) -> str:
@@ -33,6 +40,24 @@ def install(what: str) -> str:
         return "Install it with: xcode-select --install"
     system = _system()
     return f"Install it with: {_MANAGERS[system]} {_PACKAGES[what][system]}"
+
+
+def failure(tool: str, status: int) -> str:
+    if status < 0:
+        return f"the {tool} was killed by signal {-status}; it may have run out of memory"
+    return f"the {tool} failed with status {status}"
+
+
+def raise_if_incomplete(output: str, family: str) -> None:
+    for line in output.split("\n"):
+        for pattern, (problem, package) in _MISSING_PARTS.items():
+            if re.search("not found|cannot (find|open)|No such|unsupported|unable", line) and (
+                re.search(pattern, line)
+            ):
+                remedy = install(package)
+                if family == "zig" and sys.platform == "linux":
+                    remedy = f"Use GCC. {install('compiler')}"
+                raise ToolchainError(f"{problem} ({line.strip()}). {remedy}")
 
 
 def _system() -> int:

@@ -11,29 +11,19 @@ import os
 import pickle
 import signal
 import subprocess
-import sys
 import threading
-import time
-from collections.abc import Iterable
+from collections.abc import Mapping
 
-from ..errors import JitError
-from . import process
-from .build import Build, Task
+from . import helpers
 from .cache import Cache
-from .events import Silent
-from .versions import PACKAGE
 
 _SMALLEST_USEFUL_CACHE = 256 * 2**20  # a smaller one would drop these entries as fast as we build
-_MAIN = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from jitmagic.builder.background import serve; serve(int(sys.argv[2]))"
-)
 
 
 class _Helper:
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.queue: dict[object, tuple[Task, dict[str, str]]] = {}
+        self.queue: dict[object, tuple[object, dict[str, str]]] = {}
         self.failed: set[object] = set()
         self.thread: threading.Thread | None = None
         self.process: subprocess.Popen[bytes] | None = None
@@ -46,7 +36,7 @@ class _Helper:
                     return
                 name, (task, environment) = next(iter(self.queue.items()))
                 self.process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _MAIN, os.path.dirname(PACKAGE), str(os.getpid())],
+                    helpers.command("jitmagic.builder.background_main"),
                     cwd="/",
                     env=environment,
                     stdin=subprocess.PIPE,
@@ -73,13 +63,14 @@ atexit.register(lambda: _helper.stop())
 os.register_at_fork(after_in_child=lambda: _Helper.__init__(_helper))
 
 
-def submit(tasks: Iterable[Task], cache: Cache) -> None:
+def submit(tasks: Mapping[tuple[str, str], object], cache: Cache) -> None:
+    """`tasks` are keyed by their addresses."""
     if cache.limit < _SMALLEST_USEFUL_CACHE:
         return
     environment = {**os.environ, "JITMAGIC_CACHE_DIR": cache.location}
     with _helper.lock:
-        for task in tasks:
-            if (name := (cache.root, task.address)) not in _helper.failed:
+        for address, task in tasks.items():
+            if (name := (cache.root, address)) not in _helper.failed:
                 _helper.queue.setdefault(name, (task, environment))
         if _helper.thread is None:
             _helper.thread = threading.Thread(target=_helper.work, name="jitmagic", daemon=True)
@@ -98,19 +89,3 @@ def wait() -> None:
 def stop() -> None:
     _helper.stop()
     wait()
-
-
-def serve(parent: int) -> None:
-    def end_with_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os.killpg(0, signal.SIGKILL)
-
-    process.own_groups = False
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    task = pickle.load(sys.stdin.buffer)
-    try:
-        with Build("/", Silent()) as build:
-            build.get(task)
-    except JitError:
-        sys.exit(1)  # cells build without it, and report the same fault where it matters

@@ -5,23 +5,24 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import pickle
 import shutil
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Self
+from typing import Any, Generic, Self, TypeVar
 
 from ..errors import CacheError, JitError
+from ..reporting import Reporter
 from . import process, upkeep
 from .cache import Cache, Entry, lease, read_entry, release
-from .diagnostics import Diagnostic
-from .events import Reporter
 from .inputs import digest_text
 from .monitor import Monitor
+from .recording import Recording
 from .versions import python_key
-from .workspace import Workspace
+
+T = TypeVar("T")
 
 _WAIT_LIMIT_S = 120  # then build it ourselves: the lock's holder may be stopped
 _VARIANTS_KEPT = 8
@@ -29,13 +30,13 @@ _ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
-class Task:
+class Task(Generic[T]):
     """Something to build. With the files that `make` reads, subject and key decide the result."""
 
     label: str
     subject: str
     key: Mapping[str, str]
-    make: Callable[[Workspace], None]
+    make: Callable[[Workspace], T]  # what it returns is kept as the entry's value
     forced: bool = False
 
     @cached_property
@@ -49,6 +50,17 @@ class Task:
         return digest_text(self.label, self.subject), digest_text(*parts)
 
 
+class Workspace(Recording):
+    """Where a task is made. Making it may need other tasks."""
+
+    def __init__(self, build: Build, path: str) -> None:
+        super().__init__(path, build.folder, build.cache, build.monitor)
+        self.build = build
+
+    def need(self, task: Task[T]) -> Entry[T]:
+        return self.use(self.build.get(task))
+
+
 @dataclass
 class Build:
     folder: str
@@ -57,10 +69,10 @@ class Build:
 
     def __post_init__(self) -> None:
         self.monitor = Monitor(self.reporter)
-        self.made: list[Task] = []
-        self.later: list[Task] = []  # worth having, but not worth waiting for
+        self.made: list[Task[Any]] = []
+        self.later: list[Task[Any]] = []  # worth having, but not worth waiting for
         self._leases: list[int] = []
-        self._used: list[Entry] = []
+        self._used: list[Entry[Any]] = []
         self._verified: set[Any] = set()
         self._reasons: dict[tuple[str, str], str] = {}
 
@@ -70,29 +82,26 @@ class Build:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         for descriptor in self._leases:
             release(descriptor)
-        self.monitor.save_log(self.cache, error)
+        if self.reporter.keeps_log:
+            self.monitor.log.save(self.cache, error)
         if self.made and self.cache.seems_full():
             upkeep.prune(self.cache, self.cache.limit * 9 // 10)
         if self.later and error is None:
             from . import background
 
-            background.submit(self.later, self.cache)
+            background.submit({task.address: task for task in self.later}, self.cache)
 
-    @cached_property
-    def slots(self) -> threading.Semaphore:
-        return threading.Semaphore(process.job_count())
-
-    def get(self, task: Task) -> Entry:
+    def get(self, task: Task[T]) -> Entry[T]:
         return self.get_all([task])[0]
 
-    def get_all(self, tasks: Sequence[Task]) -> list[Entry]:
+    def get_all(self, tasks: Sequence[Task[Any]]) -> list[Entry[Any]]:
         """Those that are missing are made in parallel."""
         found = [None if task.forced else self.find(task) for task in tasks]
         missing = (task for task, entry in zip(tasks, found, strict=True) if entry is None)
         made = iter(self.monitor.parallel(*(partial(self._make_with_retries, t) for t in missing)))
         return [entry or next(made) for entry in found]
 
-    def find(self, task: Task) -> Entry | None:
+    def find(self, task: Task[T]) -> Entry[T] | None:
         subject, key = task.address
         paths = self.cache.candidates(subject)
         reasons = []
@@ -100,22 +109,22 @@ class Build:
             if os.path.basename(path).startswith(key):
                 found = self._open(path)
                 if isinstance(found, Entry):
-                    self.monitor.record(f"{task.label}: cached")
-                    for fields in found.meta.get("shown", ()):
-                        self.monitor.show(Diagnostic.from_json(fields))
+                    self.monitor.log.add(f"{task.label}: cached")
+                    for diagnostic in found.shown:
+                        self.monitor.show(diagnostic)
                     return found
                 reasons.append(found)
         self._reasons[task.address] = reasons[0] if reasons else _difference(task, paths)
         return None
 
-    def optional(self, task: Task) -> Entry | None:
+    def optional(self, task: Task[T]) -> Entry[T] | None:
         """The entry if it is there. If not, it is built in the background, for next time."""
         entry = self.find(task)
         if entry is None:
             self.later.append(task)
         return entry
 
-    def _open(self, path: str) -> Entry | str:
+    def _open(self, path: str) -> Entry[Any] | str:
         descriptor = lease(path)
         entry = read_entry(path)
         if entry is None or descriptor is None:
@@ -134,7 +143,7 @@ class Build:
             self.cache.remove(path)
         return reason or "its entry was damaged"
 
-    def _make_with_retries(self, task: Task) -> Entry:
+    def _make_with_retries(self, task: Task[T]) -> Entry[T]:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 with self._lock(task):
@@ -152,7 +161,7 @@ class Build:
                     raise
         raise AssertionError("unreachable")
 
-    def _make(self, task: Task) -> Entry:
+    def _make(self, task: Task[T]) -> Entry[T]:
         subject, key = task.address
         reason = "-f was given" if task.forced else self._reasons[task.address]
         self.monitor.explain(f"{task.label}: building, because {reason}")
@@ -161,15 +170,20 @@ class Build:
         with self.cache.scratch() as path:
             space = Workspace(self, path)
             try:
-                task.make(space)
+                value = task.make(space)
             except JitError as error:
                 if not os.path.isdir(space.outputs):
                     raise FileNotFoundError("the cache was deleted during the build") from error
                 if shutil.disk_usage(path).free < 2**16:
                     raise OSError(errno.ENOSPC, "No space left on device") from error
                 raise
-            entry = Entry(
-                space.outputs, task.label, task.labelled_key, space.inputs, {}, space.meta
+            entry: Entry[T] = Entry(
+                space.outputs,
+                task.label,
+                task.labelled_key,
+                space.inputs,
+                space.shown,
+                pickle.dumps(value),
             )
             if (descriptor := lease(entry.path)) is not None:
                 self._leases.append(descriptor)
@@ -184,7 +198,7 @@ class Build:
         return entry
 
     @contextlib.contextmanager
-    def _lock(self, task: Task) -> Iterator[None]:
+    def _lock(self, task: Task[Any]) -> Iterator[None]:
         """Spares duplicate work. Nothing else rests on it, so a lock that fails is skipped."""
         import filelock
 
@@ -215,7 +229,7 @@ class Build:
             yield
 
 
-def _difference(task: Task, siblings: list[str]) -> str:
+def _difference(task: Task[Any], siblings: list[str]) -> str:
     for entry in filter(None, map(read_entry, siblings)):
         now, then = task.labelled_key, entry.key
         changed = [name for name in sorted(now | then) if now.get(name) != then.get(name)]

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import json
 import os
+import pickle
 import re
 import shutil
 import socket
@@ -18,54 +18,67 @@ import stat
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, TypeVar, cast
 
+import xxhash
+
+from ..diagnostic import Diagnostic
 from ..errors import CacheError, OptionError
-from .inputs import Inputs, digest_text, fingerprint, matches
+from .inputs import Inputs, fingerprint, matches
 from .location import FORMAT, cache_root
 
+T = TypeVar("T")
+
 MANIFEST = "manifest"
+_MANIFEST_LAYOUT = 2  # a manifest of any other layout fails its checksum, and so is a miss
 LEDGER_UNIT = 2**14
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# A cache of compiled cells, by jitmagic.\n"
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
 @dataclass
-class Entry:
+class Entry(Generic[T]):
     path: str
     label: str
     key: dict[str, str]
     inputs: Inputs
-    outputs: dict[str, str]  # file name: digest
-    meta: dict[str, Any]
+    shown: list[Diagnostic]  # warnings, which a hit shows again
+    pickled_value: bytes  # apart from the rest, so that listing an entry imports nothing for it
+    outputs: dict[str, str] = field(default_factory=dict)  # file name: digest
+
+    @cached_property
+    def value(self) -> T:
+        """What the task's `make` returned."""
+        return cast(T, pickle.loads(self.pickled_value))
 
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
 
-    def read(self, name: str) -> str:
-        with open(self.file(name), encoding="utf-8", errors="replace") as file:
-            return file.read()
+    def read(self, name: str) -> bytes:
+        """The very bytes that are returned are the ones that are checked."""
+        with open(self.file(name), "rb") as file:
+            content = file.read()
+        if xxhash.xxh3_128_hexdigest(content) != self.outputs[name]:
+            raise FileNotFoundError(f"{file.name} changed while it was in use")
+        return content
 
     def is_intact(self) -> bool:
         return all(matches(self.file(name), digest, "") for name, digest in self.outputs.items())
 
 
-def read_entry(path: str) -> Entry | None:
+def read_entry(path: str) -> Entry[Any] | None:
     try:
-        with open(os.path.join(path, MANIFEST), encoding="ascii") as file:
-            checksum, _, text = file.read().partition("\n")
-    except (OSError, ValueError):
+        with open(os.path.join(path, MANIFEST), "rb") as file:
+            checksum, _, fields = file.read().partition(b"\n")
+    except OSError:
         return None
-    if checksum != digest_text(text):
-        return None
-    fields = json.loads(text)
-    return Entry(path, inputs=Inputs(**fields.pop("inputs")), **fields)
+    return Entry(path, *pickle.loads(fields)) if checksum == _checksum(fields) else None
 
 
-def with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    """A dataclass's fields from an entry's meta, where JSON has made lists of its tuples."""
-    return {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+def _checksum(fields: bytes) -> bytes:
+    return xxhash.xxh3_128_hexdigest(fields, seed=_MANIFEST_LAYOUT).encode()
 
 
 def lease(path: str, exclusive: bool = False) -> int | None:
@@ -148,16 +161,16 @@ class Cache:
             if descriptor is not None:
                 release(descriptor)
 
-    def publish(self, entry: Entry, subject: str, key: str) -> None:
+    def publish(self, entry: Entry[Any], subject: str, key: str) -> None:
         """Checksum the files in `entry.path`, and move that folder into the cache."""
         files = children(entry.path)
         entry.outputs = {os.path.basename(path): fingerprint(path)[0] for path in files}
-        fields = vars(entry) | {"inputs": vars(entry.inputs)}
-        del fields["path"]
-        text = json.dumps(fields)
-        with open(entry.file(MANIFEST), "w", encoding="ascii") as file:
-            file.write(f"{digest_text(text)}\n{text}")
-        self.count(len(text) + sum(map(os.path.getsize, files)))
+        fields = pickle.dumps(
+            (entry.label, entry.key, entry.inputs, entry.shown, entry.pickled_value, entry.outputs)
+        )
+        with open(entry.file(MANIFEST), "wb") as file:
+            file.write(_checksum(fields) + b"\n" + fields)
+        self.count(len(fields) + sum(map(os.path.getsize, files)))
         target = os.path.join(self.folder("entries", subject), f"{key}.{time.time_ns():x}")
         os.rename(entry.path, target)
         entry.path = target

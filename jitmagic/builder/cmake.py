@@ -9,23 +9,24 @@ import os
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from typing import Any
 
-from ..errors import OptionError, ToolchainError
+from ..diagnostic import Diagnostic
+from ..errors import OptionError, ToolchainError, compile_error
 from ..options import Options
 from . import advice, process
-from .build import Build, Task
+from .build import Build, Task, Workspace
 from .cache import Entry, lease, release
-from .diagnostics import Diagnostic, Parser, Sources, compile_error
 from .flags import Flags, library_folder
 from .inputs import digest_text
+from .messages import Parser, Sources
 from .toolchain import Compiler, find_compiler, native_flags
-from .workspace import Workspace
 
 _PROBE = os.path.join(os.path.dirname(__file__), "probe.cmake")
 
 
-def project_entry(build: Build, argument: str, options: Options) -> Entry:
+def project_entry(build: Build, argument: str, options: Options) -> Entry[Flags]:
     directory, _, target = argument.partition(":")
     source = os.path.normpath(os.path.join(build.folder, directory))
     if not os.path.isfile(os.path.join(source, "CMakeLists.txt")):
@@ -46,13 +47,9 @@ def project_entry(build: Build, argument: str, options: Options) -> Entry:
     return build.get(Task(f"CMake project {directory}", source, key, make, forced))
 
 
-def entry_flags(entry: Entry) -> Flags:
-    link = [word.replace("$ENTRY", entry.path) for word in entry.meta["link"]]
-    return Flags(
-        defines=tuple(entry.meta["defines"]),
-        include_dirs=tuple(entry.meta["includes"]),
-        link=(*library_folder(entry.path), *link),
-    )
+def entry_flags(entry: Entry[Flags]) -> Flags:
+    link = [word.replace("$ENTRY", entry.path) for word in entry.value.link]
+    return replace(entry.value, link=(*library_folder(entry.path), *link))
 
 
 def _compiler_settings(compiler: Compiler, options: Options) -> list[str]:
@@ -77,7 +74,7 @@ def _project_files(build: Build, source: str) -> list[str]:
     return [path for path in found if os.path.isfile(path)]
 
 
-def _make(source: str, tree: str, settings: list[str], files: list[str], space: Workspace) -> None:
+def _make(source: str, tree: str, settings: list[str], files: list[str], space: Workspace) -> Flags:
     import filelock
 
     program = shutil.which("cmake")
@@ -105,8 +102,8 @@ def _make(source: str, tree: str, settings: list[str], files: list[str], space: 
             ])  # fmt: skip
             with open(os.path.join(tree, "digests.json"), "w") as file:
                 json.dump(digests, file)
-            _collect(space, tree)
             os.utime(tree)
+            return _collect(space, tree)
     finally:
         if descriptor is not None:
             release(descriptor)
@@ -136,7 +133,7 @@ def _run(space: Workspace, stage: str, source: str, command: list[str]) -> None:
 
     def feed(line: str) -> None:
         if match := re.match(r"\[(\d+)/(\d+)\]", line):
-            space.build.monitor.plan(int(match[2]) - int(match[1]) + 2, done=1)
+            space.monitor.plan(int(match[2]) - int(match[1]) + 2, done=1)
         parser.feed(line)
 
     status, output = space.run(stage, command, feed, parser.pause)
@@ -146,13 +143,11 @@ def _run(space: Workspace, stage: str, source: str, command: list[str]) -> None:
         raise compile_error(errors or [Diagnostic("error", f"CMake failed:\n{tail}")])
 
 
-def _collect(space: Workspace, tree: str) -> None:
+def _collect(space: Workspace, tree: str) -> Flags:
     replies = glob.glob(f"{glob.escape(tree)}/.cmake/api/v1/reply/target-jitmagic_probe-*.json")
     with open(max(replies, key=os.path.getmtime), encoding="utf-8") as file:
         probe: Any = json.load(file)
     group = probe["compileGroups"][0]
-    space.meta["includes"] = [item["path"] for item in group.get("includes", ())]
-    space.meta["defines"] = [item["define"] for item in group.get("defines", ())]
     link = []
     for fragment in probe["link"].get("commandFragments", ()):
         for word in shlex.split(fragment["fragment"]) if fragment["role"] == "libraries" else ():
@@ -162,4 +157,8 @@ def _collect(space: Workspace, tree: str) -> None:
                 link.append(f"$ENTRY/{os.path.basename(word)}")
             elif tree not in word:
                 link.append(word)
-    space.meta["link"] = link
+    return Flags(
+        defines=tuple(item["define"] for item in group.get("defines", ())),
+        include_dirs=tuple(item["path"] for item in group.get("includes", ())),
+        link=tuple(link),
+    )

@@ -11,31 +11,26 @@ from dataclasses import replace
 
 from ..errors import ToolchainError
 from . import advice
-from .build import Build, Task
+from .build import Build, Task, Workspace
 from .flags import Flags, library_folder
 from .inputs import digest_text
 from .toolchain import Compiler
-from .workspace import Workspace
+
+
+def nvcc_program() -> str | None:
+    homes = [os.environ.get("CUDA_HOME", ""), "/usr/local/cuda"]
+    search = os.pathsep.join([os.environ.get("PATH", ""), *(f"{home}/bin" for home in homes)])
+    return shutil.which("nvcc", path=search)
 
 
 def find_nvcc(build: Build, host: Compiler) -> Compiler:
-    homes = [os.environ.get("CUDA_HOME", ""), "/usr/local/cuda"]
-    search = os.pathsep.join([os.environ.get("PATH", ""), *(f"{home}/bin" for home in homes)])
-    program = shutil.which("nvcc", path=search)
+    program = nvcc_program()
     if program is None:
         raise ToolchainError(f"this cell needs nvcc, which was not found. {advice.install('cuda')}")
     gpus = digest_text(*map(_model, sorted(glob.glob("/proc/driver/nvidia/gpus/*/information"))))
-    key = host.key() | {"the GPUs": gpus}
-    facts = build.get(Task("nvcc probe", program, key, functools.partial(_probe, program))).meta
-    return replace(
-        host,
-        command=(program, "-ccbin", host.command[-1], *facts["architecture"]),
-        family="nvcc",
-        version=facts["version"],
-        identity=digest_text(host.identity, facts["version"], gpus, *facts["architecture"])[:12],
-        include_dirs=(*facts["includes"], *host.include_dirs),
-        library_dirs=tuple(facts["libraries"]),
-    )
+    key = host.key() | {"the GPUs": gpus, "the host's compiler": host.command[-1]}
+    probe = functools.partial(_probe, program, host, gpus)
+    return build.get(Task("nvcc probe", program, key, probe)).value
 
 
 def for_nvcc(nvcc: Compiler, flags: Flags) -> Flags:
@@ -55,7 +50,7 @@ def _model(path: str) -> str:
         return file.readline()
 
 
-def _probe(program: str, space: Workspace) -> None:
+def _probe(program: str, host: Compiler, gpus: str, space: Workspace) -> Compiler:
     stage = "Inspecting nvcc"
     status, version = space.run(stage, [program, "--version"])
     if status:
@@ -69,9 +64,15 @@ def _probe(program: str, space: Workspace) -> None:
     top = re.search(r"_HERE_=(.*)", plan)
     space.depend_on([program, *([f"{top[1]}/nvcc"] if top else [])])
     libraries = re.findall(r'"-L([^"]+)"', plan)
-    space.meta |= {
-        "version": "nvcc " + "".join(re.findall(r"release \S+ (\S+)", version)),
-        "architecture": [f"-arch=sm_{found[1]}"] if has_gpu and found else [],
-        "includes": sorted({os.path.normpath(path) for path in re.findall(r'"-I([^"]+)"', plan)}),
-        "libraries": sorted({os.path.normpath(path) for path in libraries if "stubs" not in path}),
-    }
+    includes = {os.path.normpath(path) for path in re.findall(r'"-I([^"]+)"', plan)}
+    architecture = [f"-arch=sm_{found[1]}"] if has_gpu and found else []
+    release = "nvcc " + "".join(re.findall(r"release \S+ (\S+)", version))
+    return replace(
+        host,
+        command=(program, "-ccbin", host.command[-1], *architecture),
+        family="nvcc",
+        version=release,
+        identity=digest_text(host.identity, release, gpus, *architecture)[:12],
+        include_dirs=(*sorted(includes), *host.include_dirs),
+        library_dirs=tuple(sorted({os.path.normpath(p) for p in libraries if "stubs" not in p})),
+    )

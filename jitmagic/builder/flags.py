@@ -59,7 +59,7 @@ def from_words(words: list[str] | tuple[str, ...]) -> Flags:
 
 
 def for_options(compiler: Compiler, options: Options, defaults: list[str], folder: str) -> Flags:
-    """The environment's flags, then ours and the front end's `defaults`, then the user's."""
+    """The environment's flags, then ours and the caller's `defaults`, then the user's."""
     variable = "CFLAGS" if compiler.dialect == "c" else "CXXFLAGS"
     inherited = from_words(split_words(os.environ.get(variable, ""), variable))
     # assert is on by default, also where conda or a distribution exports -DNDEBUG.

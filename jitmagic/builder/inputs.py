@@ -61,8 +61,9 @@ def matches(path: str, digest: str, stamp: str) -> bool:
 class Inputs:
     """Relative paths stay relative, so that a cell is judged by the folder where it runs now."""
 
-    files: dict[str, Any] = field(default_factory=dict)  # path: (digest, stamp)
+    files: dict[str, tuple[str, str]] = field(default_factory=dict)  # path: (digest, stamp)
     absent: dict[str, list[str]] = field(default_factory=dict)  # folder: names
+    local: set[str] = field(default_factory=set)  # the user's own files, which a pickle carries
 
     def add_file(self, path: str, folder: str, started_ns: int) -> None:
         location = os.path.join(folder, path)
@@ -97,12 +98,13 @@ class Inputs:
             self.add_missing(os.path.join(directory, first), rests, folder)
 
     def update(self, other: Inputs) -> None:
+        self.local |= other.local
         for path, record in other.files.items():
             self._record(path, record)
         for directory, names in other.absent.items():
             self.add_absent(directory, names)
 
-    def _record(self, path: str, record: Any) -> None:
+    def _record(self, path: str, record: tuple[str, str]) -> None:
         earlier = self.files.setdefault(path, record)
         if earlier[0] != record[0]:
             self.files[path] = _UNSETTLED, ""

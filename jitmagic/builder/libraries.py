@@ -1,4 +1,4 @@
-"""Flags for --pkg, and for libraries that need none."""
+"""Flags for --pkg."""
 
 from __future__ import annotations
 
@@ -7,15 +7,13 @@ import importlib
 import importlib.util
 import os
 import shutil
-import sys
 
 from ..errors import ToolchainError
 from ..options import split_words
 from . import advice
+from .build import Workspace
 from .flags import Flags, from_words, library_folder
-from .toolchain import Compiler
 from .versions import package_folder, package_key
-from .workspace import Workspace
 
 
 def packages_key(names: tuple[str, ...]) -> dict[str, str]:
@@ -26,24 +24,13 @@ def packages_key(names: tuple[str, ...]) -> dict[str, str]:
 
 def package_flags(space: Workspace, name: str) -> Flags:
     if name == "torch":
-        return _torch(space)
+        return _torch()
     if folder := _python_folder(name):
         get_include = getattr(importlib.import_module(name), "get_include", None)
         headers = get_include() if get_include else os.path.join(folder, "include")
         if os.path.isdir(headers):
             return Flags(system_dirs=(str(headers),), link=_bundled_libraries(folder))
     return _pkg_config(space, name)
-
-
-def eigen(space: Workspace, compiler: Compiler, flags: Flags) -> Flags:
-    known = [*flags.include_dirs, *flags.system_dirs, ".", *compiler.include_dirs]
-    prefixes = [os.environ.get("CONDA_PREFIX", sys.prefix), sys.prefix, "/opt/homebrew"]
-    usual = [*(f"{prefix}/include" for prefix in prefixes), *compiler.include_dirs]
-    for folder in [*known, *(os.path.join(folder, "eigen3") for folder in usual)]:
-        if os.path.isdir(os.path.join(space.build.folder, folder, "Eigen")):
-            return Flags() if folder in known else Flags(system_dirs=(folder,))
-        space.inputs.add_missing(folder, ["Eigen"], space.build.folder)
-    raise ToolchainError(f"Eigen is not installed. {advice.install('eigen')}")
 
 
 def _python_folder(name: str) -> str | None:
@@ -58,10 +45,9 @@ def _bundled_libraries(folder: str) -> tuple[str, ...]:
     return tuple(library_folder(libraries)) if has_some else ()
 
 
-def _torch(space: Workspace) -> Flags:
+def _torch() -> Flags:
     folder = package_folder("torch")
     torch = importlib.import_module("torch")
-    space.meta["imports"] = ["torch"]
     return Flags(
         defines=(f"_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",),
         system_dirs=(f"{folder}/include", f"{folder}/include/torch/csrc/api/include"),

@@ -4,43 +4,42 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
-import logging
-import os
 import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
-from .cache import Cache
-from .diagnostics import Diagnostic
-from .events import SLOW_AFTER_S, Progress, Reporter
-from .process import Cancelled
+from ..diagnostic import Diagnostic
+from ..reporting import SLOW_AFTER_S, Progress, Reporter
+from .log import Log
+from .process import Cancelled, job_count
 
 T = TypeVar("T")
 
 MAX_LINES_SHOWN = 200
 _TICK_S = 0.1
 
-logger = logging.getLogger("jitmagic")
-logger.addHandler(logging.NullHandler())
-_last_log: list[str] = []
-
 
 class Monitor:
     def __init__(self, reporter: Reporter) -> None:
         self.cancelled = threading.Event()
         self.started = time.monotonic()
+        self.log = Log()
         self._reporter = reporter
         self._asker = threading.get_ident()
         self._events: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._log: list[str] = []
-        self._built = False
         self._shown: set[Diagnostic] = set()
         self._lines_shown = 0
         self._stages: list[str] = []
         self._planned = self._begun = self._done = 0
         self._in_python: set[int] = set()
+
+    @cached_property
+    def slots(self) -> threading.Semaphore:
+        """One is held for each compiler that runs."""
+        return threading.Semaphore(job_count())
 
     def watch(self, work: Callable[[], T]) -> T:
         if threading.get_ident() != self._asker:
@@ -132,26 +131,8 @@ class Monitor:
 
     def explain(self, text: str) -> None:
         """Log what -v shows."""
-        self._built = True
-        self.record(text)
+        self.log.add(text, work=True)
         self._report(lambda: self._reporter.detail(text))
-
-    def record(self, text: str) -> None:
-        self._log.append(text)
-
-    def save_log(self, cache: Cache, error: BaseException | None) -> None:
-        if error is not None:
-            self.record(f"{type(error).__name__}: {error}")
-        if not self._reporter.keeps_log:
-            return
-        if self._log:
-            _last_log[:] = self._log
-            logger.log(logging.INFO if self._built else logging.DEBUG, "\n".join(self._log))
-        if self._built:
-            with contextlib.suppress(OSError), cache.scratch() as scratch:
-                with open(f"{scratch}/log", "w", encoding="utf-8", errors="replace") as file:
-                    file.write("\n".join(self._log))
-                os.replace(file.name, os.path.join(cache.root, "last.log"))
 
     def _report(self, event: Callable[[], None]) -> None:
         if threading.get_ident() == self._asker:
@@ -163,17 +144,6 @@ class Monitor:
         stage = next(iter(self._stages), "Building")
         total = max(self._planned, self._begun)
         return Progress(stage, time.monotonic() - self.started, self._done, total)
-
-
-def last_log(cache: Cache) -> str:
-    """This process's last build, or else the last one that anybody made in this cache."""
-    if _last_log:
-        return "\n".join(_last_log)
-    try:
-        with open(os.path.join(cache.root, "last.log"), encoding="utf-8") as file:
-            return file.read()
-    except FileNotFoundError:
-        return "Nothing has been built yet."
 
 
 class _Worker(threading.Thread):

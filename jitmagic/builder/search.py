@@ -6,72 +6,63 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
+from .cache import Cache
+from .recording import Recording
 from .toolchain import Compiler
+from .unit import Unit
 from .versions import PACKAGE
 
-if TYPE_CHECKING:
-    from .build import Build
-    from .steps import Unit
-    from .workspace import Workspace
 
-
-def library_folders(unit: Unit) -> list[str]:
-    return [*unit.flags.system_dirs, *unit.compiler.include_dirs]
-
-
-def is_local(build: Build, libraries: Sequence[str], path: str) -> bool:
+def is_local(cache: Cache, libraries: Sequence[str], path: str) -> bool:
     """Whether a file is the user's own, and not a library's or a generated one."""
     if not os.path.isabs(path):
         return True
     theirs = tuple(f"{folder}/" for folder in (*libraries, PACKAGE))
-    return not os.path.normpath(path).startswith(theirs) and not build.cache.holds(path)
+    return not os.path.normpath(path).startswith(theirs) and not cache.holds(path)
 
 
-def record_headers(space: Workspace, unit: Unit, depfile: str) -> None:
-    build, libraries = space.build, library_folders(unit)
-    paths = [path for path in _read_depfile(depfile) if not build.cache.holds(path)]
+def record_headers(space: Recording, unit: Unit, depfile: str) -> None:
+    libraries = unit.library_folders
+    paths = [path for path in _read_depfile(depfile) if not space.cache.holds(path)]
     # Clang lists the names in #line directives too.
-    paths = [p for p in paths if os.path.isabs(p) or os.path.exists(os.path.join(build.folder, p))
+    paths = [p for p in paths if os.path.isabs(p) or os.path.exists(os.path.join(space.folder, p))
              or not (p in unit.sources or p.startswith("<"))]  # fmt: skip
-    local = [path for path in paths if is_local(build, libraries, path)]
+    local = [path for path in paths if is_local(space.cache, libraries, path)]
     space.depend_on(local, local=True)
     space.depend_on(path for path in paths if path not in local)
 
     folders = [*unit.flags.include_dirs, *libraries]
     normal = [os.path.normpath(path) for path in paths]
     texts = [unit.text, *unit.headers.values(), *unit.flags.defines]
-    texts += [_read(os.path.join(build.folder, path)) for path in local]
+    texts += [_read(os.path.join(space.folder, path)) for path in local]
     text = "\n".join(texts)
     probed = re.findall(r'__has_include\s*\(\s*[<"]([^>"]+)', text)
     shadowing = set(probed)
     for folder in reversed(folders):
-        space.inputs.add_missing(folder, shadowing, build.folder)
+        space.inputs.add_missing(folder, shadowing, space.folder)
         shadowing |= _names_under(folder, normal)
     _record_second_names(space, [".", *unit.flags.include_dirs], folders, normal)
     spelled = re.findall(r'(?:include\s*|define\s+\w+\s+|=)"([^"\n]+)"', text)
     # A <name> found in the working folder, the last resort, can be shadowed from anywhere.
     angled = [name for name in re.findall(r"include\s*<([^>\n]+)>", text) if name in normal]
     for folder in folders:
-        space.inputs.add_missing(folder, angled, build.folder)
+        space.inputs.add_missing(folder, angled, space.folder)
     if unit.local:
         for folder in {".", *(os.path.dirname(path) or "." for path in local)}:
             names = [n for n in (*spelled, *probed) if n not in unit.headers and n[0] != "/"]
-            space.inputs.add_missing(folder, names, build.folder)
+            space.inputs.add_missing(folder, names, space.folder)
     # What __has_include found need not have been read, and yet its removal matters.
     for folder in (".", *unit.flags.include_dirs):
         found = [os.path.join(folder, name) for name in probed]
-        space.depend_on((p for p in found if os.path.isfile(os.path.join(build.folder, p))), True)
+        space.depend_on((p for p in found if os.path.isfile(os.path.join(space.folder, p))), True)
 
 
 def _record_second_names(
-    space: Workspace, searched: Sequence[str], folders: Sequence[str], paths: Sequence[str]
+    space: Recording, searched: Sequence[str], folders: Sequence[str], paths: Sequence[str]
 ) -> None:
     """A compiler lists a folder under one of its names. Next time they may be two folders."""
-    places = {
-        f: os.path.realpath(os.path.join(space.build.folder, f)) for f in (*searched, *folders)
-    }
+    places = {f: os.path.realpath(os.path.join(space.folder, f)) for f in (*searched, *folders)}
     for alias, folder in itertools.product(searched, folders):
         if alias != folder and places[alias] == places[folder]:
             space.depend_on(os.path.join(alias, name) for name in _names_under(folder, paths))
@@ -83,18 +74,18 @@ def top_names(paths: Iterable[str], folders: Sequence[str]) -> list[str]:
     return list({name.partition("/")[0] for f in folders for name in _names_under(f, normal)})
 
 
-def exclude(space: Workspace, folders: Sequence[str], names: list[str]) -> bool:
+def exclude(space: Recording, folders: Sequence[str], names: list[str]) -> bool:
     """Rely on the folders having none of these names, if that is so."""
     for folder in folders:
-        location = os.path.join(space.build.folder, folder)
+        location = os.path.join(space.folder, folder)
         if os.path.isdir(location) and not set(os.listdir(location)).isdisjoint(names):
             return False
         space.inputs.add_absent(folder, names)
     return True
 
 
-def record_libraries(space: Workspace, compiler: Compiler, flags: Sequence[str]) -> None:
-    folder = space.build.folder
+def record_libraries(space: Recording, compiler: Compiler, flags: Sequence[str]) -> None:
+    folder = space.folder
     words = [word for flag in flags for word in (flag.split(",") if "-Wl," in flag else [flag])]
     joined = re.sub(r"(^|\0)(-[lL])\0", r"\1\2", "\0".join(words)).split("\0")
     folders = [word[2:] for word in joined if word.startswith("-L")] + list(compiler.library_dirs)

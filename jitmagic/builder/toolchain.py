@@ -10,20 +10,21 @@ import re
 import shutil
 import sys
 import sysconfig
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..errors import ToolchainError
 from ..options import split_words
 from . import advice
-from .build import Build, Task
-from .cache import with_tuples
+from .build import Build, Task, Workspace
 from .inputs import digest_text
 from .versions import cpu_features
-from .workspace import Workspace
 
 Dialect = Literal["c", "c++"]
+Family = Literal["gcc", "clang", "zig", "nvcc"]
 
+IDENTITY_MACROS = ("__GNUC__", "__GNUC_MINOR__", "__GNUG__", "__clang__", "__clang_major__")
 _NAMES = {
     "c": {"gcc": "gcc", "clang": "clang", "default": "cc"},
     "c++": {"gcc": "g++", "clang": "clang++", "default": "c++"},
@@ -39,13 +40,14 @@ _VARIABLES = (
 class Compiler:
     command: tuple[str, ...]
     dialect: Dialect
-    family: Literal["gcc", "clang", "zig", "nvcc"]
+    family: Family
     version: str
     identity: str  # a digest of its programs and its predefined macros
     include_dirs: tuple[str, ...]
     library_dirs: tuple[str, ...]
     linker: tuple[str, ...]  # flags that choose the fastest one
     libcxx: bool = False
+    identity_macros: Mapping[str, str] = field(default_factory=dict)  # how code tells it apart
 
     def key(self) -> dict[str, str]:
         key = {"the compiler": f"{self.version} {self.identity}", "the CPU": cpu_features()}
@@ -62,8 +64,7 @@ def find_compiler(build: Build, dialect: Dialect, choice: str | None) -> Compile
     command = _command(dialect, choice)
     key = {"the CPU": cpu_features(), "PATH": os.environ.get("PATH", ""), **_environment()}
     probe = functools.partial(_probe, command, dialect)
-    facts = build.get(Task("compiler probe", repr((command, dialect)), key, probe)).meta["facts"]
-    return Compiler(command, dialect, **with_tuples(facts))
+    return build.get(Task("compiler probe", repr((command, dialect)), key, probe)).value
 
 
 def python_includes() -> list[str]:
@@ -118,7 +119,7 @@ def _zig(dialect: Dialect) -> tuple[str, ...] | None:
     return os.path.join(os.path.dirname(spec.origin), "zig"), _NAMES[dialect]["default"]
 
 
-def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> None:
+def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> Compiler:
     source = space.write("empty.cpp" if dialect == "c++" else "empty.c", "")
     macros_path = space.file("macros")
     status, output = space.run(
@@ -134,7 +135,7 @@ def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> None
         macros = sorted(file)
     defined = {words[1]: words[-1].strip() for line in macros if (words := line.split(" ", 2))[1:]}
     zig = os.path.basename(command[0]) == "zig"
-    family = "zig" if zig else "clang" if "__clang__" in defined else "gcc"
+    family: Family = "zig" if zig else "clang" if "__clang__" in defined else "gcc"
     search = output.partition("#include <...>")[2].partition("End of search list")[0]
     libraries = [] if zig else _library_dirs(command, space)
     linker = [] if zig else _fastest_linker(command, space)
@@ -146,17 +147,20 @@ def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> None
     digests = [space.inputs.files[path][0] for path in programs if path in space.inputs.files]
     for directory in filter(None, os.environ.get("PATH", "").split(os.pathsep)):
         space.inputs.add_missing(directory, filter(lambda w: "/" not in w, command[1:]), "/")
-    space.meta["facts"] = {
-        "family": family,
-        "version": f"{family} {defined.get('__VERSION__', '').strip(chr(34))}",
-        "identity": digest_text(*command[1:], *sorted(set(digests)), *macros)[:12],
-        "include_dirs": [
+    return Compiler(
+        command,
+        dialect,
+        family,
+        version=f"{family} {defined.get('__VERSION__', '').strip(chr(34))}",
+        identity=digest_text(*command[1:], *sorted(set(digests)), *macros)[:12],
+        include_dirs=tuple(
             os.path.normpath(line.strip()) for line in search.split("\n") if line[:1] == " "
-        ],
-        "library_dirs": libraries,
-        "linker": linker,
-        "libcxx": zig or sys.platform == "darwin" or "/c++/v1" in search,
-    }
+        ),
+        library_dirs=tuple(libraries),
+        linker=tuple(linker),
+        libcxx=zig or sys.platform == "darwin" or "/c++/v1" in search,
+        identity_macros={name: defined[name] for name in IDENTITY_MACROS if name in defined},
+    )
 
 
 def _programs(words: list[str]) -> list[str]:

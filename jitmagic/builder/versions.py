@@ -16,23 +16,15 @@ from ..errors import ToolchainError
 from .inputs import digest_text, fingerprint
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_VERSION_FILES = {
-    "Cython": "Shadow.py",
-    "nanobind": "__init__.py",
-    "numpy": "version.py",
-    "torch": "version.py",
-}
 
 
-def _own_digest() -> str:
-    """Covers the code that writes glue or chooses flags, so that editing it is never stale."""
-    paths = glob.glob(f"{glob.escape(PACKAGE)}/*.py")
-    for part in ("builder", "cpp", "cython"):
-        paths += glob.glob(f"{glob.escape(PACKAGE)}/{part}/*.py")
+def own_digest(package: str) -> str:
+    """Covers all of our Python, so that editing it is never stale. Headers count as inputs."""
+    paths = glob.glob(f"{glob.escape(package)}/**/*.py", recursive=True)
     return digest_text(*(fingerprint(path)[0] for path in sorted(paths)))[:12]
 
 
-_OWN_DIGEST = _own_digest()  # taken at import: the files may be upgraded while we run
+_OWN_DIGEST = own_digest(PACKAGE)  # taken at import: the files may be upgraded while we run
 _ABI = f"{sysconfig.get_config_var('SOABI')} {platform.python_version()} {sys.base_prefix}"
 
 
@@ -51,14 +43,14 @@ def package_folder(name: str) -> str:
     return next(iter(spec.submodule_search_locations))
 
 
-def package_key(*names: str) -> dict[str, str]:
-    return {f"the version of {name}": f"{_version(name)} {package_folder(name)}" for name in names}
+def package_key(name: str, version_file: str = "version.py") -> dict[str, str]:
+    return {f"the version of {name}": f"{_version(name, version_file)} {package_folder(name)}"}
 
 
-def _version(name: str) -> str:
+def _version(name: str, version_file: str) -> str:
     if version := getattr(sys.modules.get(name), "__version__", None):
         return str(version)
-    with open(os.path.join(package_folder(name), _VERSION_FILES[name]), encoding="utf-8") as file:
+    with open(os.path.join(package_folder(name), version_file), encoding="utf-8") as file:
         text = file.read()
     match = re.search(r"""^(?:__version__|version)\b[^=\n]*= ['"](.+)['"]""", text, re.MULTILINE)
     return match[1] if match else digest_text(text)

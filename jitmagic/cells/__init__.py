@@ -1,1 +1,1 @@
-"""Running a cell of either language, and what follows: its name, its templates, its pickles."""
+"""Only the address that pickles of format 1 name."""

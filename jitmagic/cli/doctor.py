@@ -12,12 +12,12 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import __version__
+from ..api import run_cell
 from ..builder.cache import Cache
-from ..builder.events import Reporter
-from ..cells import running
 from ..errors import JitError, ToolchainError
 from ..options import Language, resolve
 from ..recipe import Recipe
+from ..reporting import Reporter
 
 _PROBES: dict[str, tuple[Language, str]] = {
     "C++": ("cpp", "int probe(std::vector<int> v) { return v[0] * v[1]; }\n"),
@@ -32,7 +32,7 @@ _OPTIONAL = ("OpenMP",)
 
 def doctor() -> None:
     print(f"jitmagic {__version__} on Python {platform.python_version()} ({sys.executable})")
-    packages = ("cython", "nanobind", "numpy", "ipython", "ipykernel", "ipywidgets")
+    packages = ("cython", "libclang-ng", "nanobind", "numpy", "ipython", "ipykernel", "ipywidgets")
     print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages))
     for name, value in sorted(os.environ.items()):
         if name.startswith("JITMAGIC_") or name in ("CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS"):
@@ -52,7 +52,7 @@ def doctor() -> None:
 
 def _probe(language: Language, source: str) -> str:
     options = resolve(language, {"force": True, "quiet": True})
-    load = running.run(Recipe(language, source, options), Reporter(options))
+    load = run_cell(Recipe(language, source, options), Reporter(options))
     if (answer := load.module.probe([6, 7])) != 42:
         raise ToolchainError(f"the probe says that 6 times 7 is {answer}")
     compiler = load.product.compiler

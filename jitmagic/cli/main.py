@@ -38,7 +38,7 @@ def run(arguments: Sequence[str], program: str) -> None:
         doctor()
     elif given.command == "log":
         from ..builder.cache import Cache
-        from ..builder.monitor import last_log
+        from ..builder.log import last_log
 
         print(last_log(Cache()))
     elif given.command == "cache":

@@ -13,14 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from .. import flagline
-from ..cells import names
 from ..errors import JitError, OptionError
+from ..inclusion import linked
 from ..options import SETTINGS, Language, resolve, specs_for, split_words
 from ..recipe import Recipe, clean_source
 
 _MAGIC = re.compile(
     r"(?:\s*%%(?:time|capture)\b.*\n)*\s*%%(cppjit|cythonjit|writefile|file)\b(.*)\n?"
 )
+_LINE_MAGIC = re.compile(r"(?m)^%cppjit\b(.*)")
 _VARIABLE = re.compile(r"\{[^{}]+\}|\$[^\W\d]")
 
 
@@ -63,7 +64,11 @@ def read_cells(path: str) -> list[NotebookCell]:
     except (ValueError, KeyError, TypeError) as error:
         raise OptionError(f"{path} is not a Jupyter notebook of format 4 ({error})") from None
     reader = _Reader(os.path.dirname(os.path.realpath(path)))
-    found = (reader.read(f"{path}, cell {n}", source) for n, source in enumerate(sources, 1))
+    found = (
+        reader.read(f"{path}, cell {n}", part)
+        for n, source in enumerate(sources, 1)
+        for part in (source, *(f"%%cppjit{line.rstrip()}" for line in _LINE_MAGIC.findall(source)))
+    )
     return [cell for cell in found if cell]
 
 
@@ -114,9 +119,7 @@ class _Reader:
             self.unknown.add(f"{options.name}.h")
             cell.skipped = f"it includes {needed[0]}, whose cell was skipped"
             return
-        cell.recipe = names.linked(
-            replace(recipe, options=replace(options, force=False)), self.named
-        )
+        cell.recipe = linked(replace(recipe, options=replace(options, force=False)), self.named)
         if options.name:
             self.named[options.name] = cell.recipe
             self.unknown.discard(f"{options.name}.h")

@@ -8,14 +8,15 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
+from .. import support
 from ..builder import background, process
 from ..builder.build import Build
 from ..builder.cache import Cache
-from ..builder.events import Silent
-from ..cells.running import build_cell
 from ..cython import shared
 from ..errors import JitError
-from ..runtime import loader, support
+from ..pipeline import build_cell
+from ..product import LIBRARY
+from ..reporting import Silent
 from .notebooks import NotebookCell, read_cells
 
 
@@ -59,9 +60,9 @@ def _warm(cell: NotebookCell, cancelled: threading.Event) -> str:
         ):
             build.monitor.cancelled = cancelled
             product = build_cell(build, recipe)
-            if product.entry.meta.get("kind") != "program":
-                needs = support.needed(product.compiler, loader.read(product.entry))
-                needs += [shared.task(product.compiler)] if product.entry.meta.get("shared") else []
+            if product.built.kind != "program":
+                needs = support.needed(product.compiler, product.entry.read(LIBRARY))
+                needs += [shared.task(product.compiler)] if product.built.shares_support else []
                 for task in needs:
                     build.get(task)
             return "built" if build.made else "cached"

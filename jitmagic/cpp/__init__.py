@@ -1,1 +1,1 @@
-"""The C++ front end: finds a cell's declarations, writes their glue, and loads the result."""
+"""The C++ front end: reads a cell, plans its bindings, and emits and compiles their glue."""

@@ -1,160 +1,201 @@
-"""The C++ types that stand for Python's values and types, when a template is called."""
+"""Gives Python's arguments the C++ types that a template's parameters ask for.
+
+This only proposes calls. Clang deduces from them, and chooses among the overloads.
+"""
 
 from __future__ import annotations
 
-import re
-import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from . import lexical
-from .model import Parameter
+from ..interface import Parameter, Type
+from .reader.requests import Call
+from .values import LEFT_OUT, WIDENING, Value, spelled
 
-_PYTHON = {bool: "bool", int: "long", float: "double", complex: "std::complex<double>"}
-_PYTHON |= {str: "std::string"}
-_DTYPES = {
-    "b1": "bool", "i1": "signed char", "i2": "short", "i4": "int", "i8": "long",
-    "u1": "unsigned char", "u2": "unsigned short", "u4": "unsigned int", "u8": "unsigned long",
-    "f4": "float", "f8": "double", "f16": "long double",
-    "c8": "std::complex<float>", "c16": "std::complex<double>",
-}  # fmt: skip
-_WIDENING = ["bool", "long", "double", "std::complex<double>"]
-_CONTAINERS = "vector|deque|list|unordered_set|set|unordered_map|map"
+_ANY = "::jit::glue::Any"
+_LISTS = ("vector", "sequence", "fixed sequence", "set", "multiset")
+_VIEWS = ("array", "span", "pointer", "matrix", "matrix view")
 
 
-class Array(tuple[str, int, bool]):
-    """An array's element type, its dimensions, and whether it is writable."""
+class _Element(NamedTuple):
+    parameter: str
+    value: Value
 
 
-def explicit(argument: Any) -> str:
-    """What is written between a template's brackets."""
-    if isinstance(argument, str):
-        if not re.fullmatch(r"[\w\s:<>,*&.+\-()']+", argument):
-            raise TypeError(f"{argument!r} is not a C++ type")
-        return " ".join(argument.split())
-    if isinstance(argument, int):
-        return str(argument).lower() if type(argument) in (bool, int) else str(int(argument))
-    if name := _PYTHON.get(argument) or getattr(argument, "_jit_path", None):
-        return name
-    if type(argument).__module__ == "numpy" and hasattr(argument, "__index__"):
-        return str(int(argument))
-    import numpy as np
-
-    return _of_dtype(np.dtype(argument))
-
-
-def describe(value: Any) -> Any:
-    """All that deduction may depend on, in a form that can be hashed."""
-    kind = type(value)
-    if name := _PYTHON.get(kind) or getattr(kind, "_jit_path", None):
-        return name
-    if kind is list or isinstance(value, list | set | frozenset | range):
-        return "set" if isinstance(value, set | frozenset) else "vector", _common(value)
-    if isinstance(value, dict):
-        return "map", _common(value), _common(value.values())
-    if isinstance(value, tuple):
-        return "tuple", *map(describe, value)
-    if callable(value):
-        return "::jit::glue::NumericCallback"
-    if value is None:
-        raise TypeError("no C++ type can be deduced from None")
-    from ..runtime.binding.arrays import shared_view
-
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(value, numpy.generic):
-        return f" {_of_dtype(value.dtype)}"  # the space marks a type that was chosen on purpose
-    array = value if numpy and kind is numpy.ndarray else shared_view(value, False)
-    if array is None:
-        raise TypeError(f"no C++ type can be deduced from a {kind.__name__}")
-    writable = array.flags.writeable and array.flags.c_contiguous and array.dtype.isnative
-    return Array((_of_dtype(array.dtype), array.ndim, writable))
+def calls(
+    own: Sequence[Parameter],
+    patterns: Sequence[Parameter],
+    explicit: tuple[str, ...],
+    values: Sequence[Value],
+) -> Iterator[Call]:
+    """`own` are the template's parameters. Raises TypeError if there is nothing to propose."""
+    paired = [(patterns[min(n, len(patterns) - 1)].type, value) for n, value in enumerate(values)]
+    if misfit := next((pair for pair in paired if pair[0].cpp and not could_be(*pair)), None):
+        raise TypeError(f"a {misfit[1].name} is no {misfit[0].shown}")
+    chosen = _chosen([element for pair in paired for element in _elements(*pair)])
+    given = {parameter.type.template for parameter in own[: len(explicit)]}
+    problem = None
+    try:
+        yield Call(explicit, tuple(_argument(*pair, given, chosen) for pair in paired))
+    except TypeError as error:
+        problem = error
+    # A pattern such as std::function<T(T)> deduces nothing. C++ converts once T is spelled out.
+    spelled_out = list(explicit)
+    for parameter in own[len(explicit) :]:
+        name = parameter.type.template
+        is_called = any(
+            name in _names(p)
+            for p, value in paired
+            if value.kind == "callable" and p.value.form == "function"
+        )
+        if parameter.is_pack or not (name in chosen or is_called):
+            break
+        spelled_out.append(chosen.get(name, "double"))
+        given.add(name)
+    if len(spelled_out) > len(explicit):
+        yield Call(tuple(spelled_out), tuple(_argument(*pair, given, chosen) for pair in paired))
+    elif problem:
+        raise problem
 
 
-def argument_types(
-    parameters: Sequence[Parameter], described: Sequence[Any], open_names: set[str]
-) -> tuple[str | None, ...]:
-    """`open_names` are the template's parameters that are left to deduce."""
-    paired = [(parameters[min(i, len(parameters) - 1)], d) for i, d in enumerate(described)]
-    # As in NumPy, a Python number follows the arrays and the other numbers that share its type.
-    chosen: dict[str, str] = {}
-    for parameter, value in sorted(paired, key=lambda pair: _firmness(pair[1])):
-        names = lexical.words(parameter.type) & open_names - {"auto"}
-        if value is not None and (element := _element(value)) and "..." not in parameter.type:
-            earlier = chosen.get(name := min(names, default=""), element)
-            loses = earlier in _WIDENING[2:] and not re.search("float|double", element)
-            chosen[name] = earlier if loses else element
-    chosen.pop("", None)
-    return tuple(
-        None if value is None else _argument(parameter.type, value, open_names, chosen)
-        for parameter, value in paired
+def deduces(parameter: Parameter, patterns: Sequence[Parameter]) -> bool:
+    """Whether an argument could decide this parameter of the template."""
+    is_type = bool(parameter.type.template)
+    return any(
+        parameter.type.template in _names(p.type) if is_type else _has_sizes(p.type)
+        for p in patterns
     )
 
 
-def _argument(declared: str, value: Any, open_names: set[str], chosen: Mapping[str, str]) -> str:
-    names = lexical.words(declared) & open_names
-    if not names:
-        return ""
-    element = chosen.get(min(names)) if len(names) == 1 else None
-    container = re.search(rf"\b({_CONTAINERS})\b", declared)
-    is_const = "const" in lexical.words(declared)
-    writes = declared.endswith("&") and not declared.endswith("&&") and not is_const
-    layers = len(re.findall(rf"\b(?:{_CONTAINERS}|span|array|function|optional)\b|[*\[]", declared))
-    if element and layers and layers >= _depth(value):
-        return re.sub(rf"\b{min(names)}\b", element, declared)
-    if isinstance(value, Array):
-        type_, rank, writable = value
-        constant = "" if writable and not re.search(r"<\s*const\b", declared) else "const "
-        return f"::jit::array<{constant}{type_}, {rank}>{'&' * writes}"
-    if element and value in _WIDENING:
-        value = element
-    return _spelled(value, container[1] if container else "") + ("&" if writes else "")
+def has_auto(own: Sequence[Parameter], patterns: Sequence[Parameter]) -> bool:
+    return bool(set().union(*(_names(p.type) for p in patterns)) - {p.type.template for p in own})
 
 
-def _spelled(value: Any, container: str = "") -> str:
-    if value is None:
-        raise TypeError("no element type can be deduced from an empty container")
-    if isinstance(value, str):
-        return value.strip()
-    if isinstance(value, Array):
-        return f"::jit::array<const {value[0]}, {value[1]}>"
-    kind, *parts = value
-    return f"std::{container or kind}<{', '.join(map(_spelled, parts))}>"
+def could_be(type_: Type, value: Value, exactly: bool = False) -> bool:
+    """Whether the value suits a type that depends on nothing. The runtime has the last word."""
+    target = type_.converted
+    if value is LEFT_OUT:
+        return True
+    if target.form == "number":
+        kinds = {"b": WIDENING[:1], "f": WIDENING[:3], "c": WIDENING}.get(
+            target.dtype[0], WIDENING[:2]
+        )
+        return value.kind == "number" and (
+            value.widest == kinds[-1] if exactly else value.widest in kinds
+        )
+    if target.form in ("string", "string view", "char") or (
+        target.target.form == "char" and target.target.const
+    ):
+        return value.kind == "string" or (value.kind == "none" and target.form == "pointer")
+    if target.target.form in ("class", "enum"):
+        is_null = value.kind == "none" and target.form == "pointer"
+        return is_null or (
+            value.kind == "object" and (not exactly or value.cpp == target.target.cpp)
+        )
+    if exactly:
+        return value.kind == {"map": "dict", "set": "set", "tuple": "tuple"}.get(
+            target.form, "list" if target.form in _LISTS else "array"
+        )
+    return value.kind != "number" or target.form in ("optional", "variant", "unique", "shared")
 
 
-def _element(value: Any) -> str | None:
-    """The type at the bottom of a value that has only one."""
-    if isinstance(value, Array):
-        return value[0]
-    if isinstance(value, tuple):
-        return _element(value[1]) if value[0] in ("vector", "set") else None
-    return None if value is None or "Callback" in value else str(value).strip()
+def _names(pattern: Type) -> set[str]:
+    if pattern.form == "parameter":
+        return {pattern.template}
+    return set() if pattern.cpp else set().union(*map(_names, (*pattern.parts, *pattern.arguments)))
 
 
-def _depth(value: Any) -> int:
-    return 1 + _depth(value[1]) if type(value) is tuple and len(value) > 1 else 0
+def _has_sizes(pattern: Type) -> bool:
+    return not pattern.cpp and any(
+        part.template and part.form != "parameter" for part in pattern.walk()
+    )
 
 
-def _firmness(value: Any) -> int:
-    if isinstance(value, Array) or (isinstance(value, str) and value not in _WIDENING):
-        return len(_WIDENING)
-    element = _element(value)
-    return _WIDENING.index(element) if element in _WIDENING else 0
+def _elements(pattern: Type, value: Value) -> Iterator[_Element]:
+    """What the value has at each place where the pattern has a parameter."""
+    pattern = pattern.value
+    if pattern.cpp or value.kind in ("none", "unknown") or value is LEFT_OUT:
+        return
+    if pattern.form == "parameter":
+        yield _Element(pattern.template, value)
+    elif pattern.form in ("optional", "unique", "shared") or (
+        pattern.form == "pointer" and value.kind == "object"
+    ):
+        yield from _elements(pattern.parts[0], value)
+    elif pattern.form == "number" and value.kind == "number":  # std::complex<T>
+        yield from _elements(pattern.parts[0], value.real)
+    elif pattern.form in _VIEWS or (pattern.form == "dependent" and value.kind != "object"):
+        for part in (*pattern.parts, *pattern.arguments)[:1]:
+            yield from _elements(part, value.leaf)
+    elif pattern.form == "dependent":
+        for part, argument in zip(pattern.arguments, value.parts, strict=False):
+            yield from _elements(part, argument)
+    elif pattern.form != "function":
+        for part, inner in zip(pattern.parts, value.inner, strict=False):
+            yield from _elements(part, inner)
 
 
-def _common(values: Any) -> Any:
-    kinds = set(map(type, values))
-    found = {_PYTHON[k] for k in kinds} if kinds <= _PYTHON.keys() else set(map(describe, values))
-    found = {value.strip() if isinstance(value, str) else value for value in found}
-    if found <= set(_WIDENING):
-        return max(found, key=_WIDENING.index, default=None)
-    if len(found) > 1 and all(type(value) is tuple and value[0] == "vector" for value in found):
-        return "vector", _common([item for value in values for item in value])
-    if len(found) > 1:
-        raise TypeError("no one element type can be deduced from a container of mixed types")
-    return found.pop()
+def _chosen(elements: Sequence[_Element]) -> dict[str, str]:
+    """As in NumPy, a Python number follows the arrays and the other numbers that share its type."""
+    chosen: dict[str, Value] = {}
+    for name, value in sorted(elements, key=lambda element: element.value.firmness):
+        earlier = chosen.get(name, value)
+        loses = (
+            earlier.kind == value.kind == "number"
+            and earlier.widest in WIDENING[2:]
+            and value.widest in WIDENING[:2]
+        )
+        if name and value.is_known and not loses:
+            chosen[name] = value
+    return {name: spelled(value) for name, value in chosen.items()}
 
 
-def _of_dtype(dtype: Any) -> str:
-    if name := _DTYPES.get(f"{dtype.kind}{dtype.itemsize}"):
-        return name
-    raise TypeError(f"C++ has no type for the dtype {dtype}")
+def _argument(pattern: Type, value: Value, given: set[str], chosen: Mapping[str, str]) -> str:
+    if pattern.cpp:
+        return pattern.cpp
+    if value is LEFT_OUT and pattern.value.template in chosen.keys() - given:
+        return chosen[pattern.value.template]
+    is_open = _names(pattern) - given or (
+        _has_sizes(pattern) and value.kind in ("object", "array") and not given
+    )
+    if value.kind == "object" and pattern.value.form in ("parameter", "dependent"):
+        moved = pattern.form == "rvalue" and pattern.value.form != "parameter"
+        return f"{value.cpp}{' const' * (not value.writable)}{'&&' if moved else '&'}"
+    if value is LEFT_OUT or not is_open:
+        return _ANY
+    return _shaped(pattern.value, value, chosen) + (
+        "&" if pattern.form == "reference" and pattern.writes else ""
+    )
+
+
+def _shaped(pattern: Type, value: Value, chosen: Mapping[str, str]) -> str:
+    if pattern.cpp:
+        return pattern.cpp
+    form, template = pattern.form, pattern.template
+    if form == "parameter":
+        follows = value.kind in ("number", "unknown", "none") and template in chosen
+        return chosen[template] if follows else spelled(value)
+    if form == "dependent" and template.startswith("::Eigen::") and value.leaf is not value:
+        return f"::Eigen::Matrix<{spelled(value.leaf)}, -1, {1 if value.rank == 1 else -1}>"
+    if form == "dependent" and not template:
+        return spelled(value) if value.kind == "object" else _ANY
+    if form == "number":
+        return f"{template}<{_shaped(pattern.parts[0], value.real, chosen)}>"
+    if form in ("optional", "unique", "shared"):
+        return f"{template}<{_shaped(pattern.parts[0], value, chosen)}>"
+    if form in ("array", "span", "pointer") and value.kind in ("array", "list", "object", "none"):
+        element = pattern.parts[0]
+        is_const = element.const or not value.writable
+        cpp = _shaped(element, value.leaf, chosen) + " const" * is_const
+        return {"array": f"{template}<{cpp}, {value.rank}>", "span": f"{template}<{cpp}>"}.get(
+            form, f"{cpp}*"
+        )
+    if form in (*_LISTS, "map", "multimap", "tuple") and len(value.inner) >= len(pattern.parts):
+        inner = value.inner if form == "tuple" else value.inner[: len(pattern.parts)]
+        parts = [
+            _shaped(pattern.parts[min(n, len(pattern.parts) - 1)], item, chosen)
+            for n, item in enumerate(inner)
+        ]
+        size = [str(value.length)] if template == "::std::array" else []
+        return f"{template}<{', '.join([*parts, *size])}>"
+    raise TypeError(f"nothing can be deduced from a {value.name} for {pattern.shown}")

@@ -1,61 +1,50 @@
-"""Builds a C++ cell, and opens it."""
+"""Asks the builder for a C++ cell. A cache hit ends here, and imports nothing that reads C++."""
 
 from __future__ import annotations
 
-import json
-import os
-import sys
-from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ..builder.build import Build
+from ..builder.build import Build, Task, Workspace
+from ..product import Built, Product, Row
+from ..project import Project
 from ..recipe import Recipe
-from ..runtime import loader
-from ..runtime.binding.binder import Binder
-from ..runtime.product import Exports, Product, public_names
-from .request import LISTING, Instance, Request
 
-_PYBIND11_REGISTRY = b"_jitmagic_load_0000000000000000"  # see include/jit/own_pybind11.h
+if TYPE_CHECKING:
+    from .reader.requests import Instance
 
 
 def build_cell(build: Build, recipe: Recipe, instance: Instance | None = None) -> Product:
-    request = Request.of(build, recipe, instance)
-    listings = [request.listing()] if recipe.options.annotate and not instance else []
-    binary, *listing = build.get_all([request.binary(), *listings])
-    rows = json.loads(listing[0].read(LISTING)) if listing else None
-    return Product(binary, request.project.compiler, rows)
+    project = Project.of(build, recipe, "c++")
+    key, subject = project.key() | _device_key(project), recipe.source + repr(instance or "")
 
+    def make_binary(space: Workspace) -> Built:
+        from . import make
 
-def open_cell(
-    build: Build,
-    recipe: Recipe,
-    product: Product,
-    import_name: str,
-    known: Mapping[str, Any],
-    make_template: Callable[[Binder, str, str], Any] | None = None,
-) -> Callable[[], Exports]:
-    """`known` has the classes of included cells. Calling the result runs the cell."""
-    meta = product.entry.meta
-    own_registry = _PYBIND11_REGISTRY[:-16] + os.urandom(8).hex().encode()
-    native = product.create_module(
-        build,
-        f"{import_name}.{meta['module']}",
-        lambda binary: binary.replace(_PYBIND11_REGISTRY, own_registry),
-        recipe.numbered_source if recipe.options.debug else "",
+        return make.make_binary(project, instance, space)
+
+    def make_listing(space: Workspace) -> list[Row]:
+        from . import make
+
+        return make.make_listing(project, space)
+
+    label, forced = ("template instance", False) if instance else ("C++ cell", recipe.options.force)
+    task = Task(label, subject, key, make_binary, forced)
+    listings = [Task("C++ listing", subject, key, make_listing)] * (
+        recipe.options.annotate and not instance
     )
+    entry, *listing = build.get_all([task, *listings])
+    annotation = listing[0].value if listing else None
+    return Product(entry, project.compiler, task in build.made, annotation)
 
-    def run_own_module() -> Exports:
-        sys.modules[native.__name__] = native
-        loader.execute(native)
-        return Exports(native, public_names(native))
 
-    def run_glue() -> Exports:
-        binder = vars(native)["binder"] = Binder(import_name, recipe.source, known, make_template)
-        binder.kept[id(native)] = native
-        loader.execute(native)
-        module = binder.finish()
-        module.__name__ = recipe.options.name or import_name
-        names = public_names(module)
-        return Exports(module, names, binder.skipped, binder.variables, meta["state"], binder)
+def _device_key(project: Project) -> dict[str, str]:
+    """Only the reader can tell whether a kernel is really there, so any mention counts."""
+    if not (project.options.cuda or "__global__" in project.recipe.source):
+        return {}
+    from ..builder import cuda
 
-    return run_glue if meta["kind"] == "bound" else run_own_module
+    return {
+        "nvcc": cuda.find_nvcc(project.build, project.compiler).identity
+        if cuda.nvcc_program()
+        else ""
+    }

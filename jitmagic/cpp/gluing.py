@@ -1,119 +1,72 @@
-"""Compiles a cell with its glue, and mends whatever failure is ours and not the user's."""
+"""Compiles a cell with its glue. A slot whose glue fails is left out, and costs only itself."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 
-from ..builder import steps
-from ..builder.diagnostics import Diagnostic, compile_error
-from ..builder.steps import Unit
-from ..builder.workspace import Workspace
-from ..errors import CompileError
-from . import clashes, syntax
-from .declarations import Cell
-from .glue.cells import Writer
-from .glue.instances import bind_instance
-from .glue.script import Failures, Script
-from .request import Request
-from .skeleton import skeleton
-from .units import Units
-
-_MAX_ATTEMPTS = 12
+from ..builder.unit import Unit
+from ..diagnostic import Diagnostic
+from ..errors import CompileError, compile_error
+from .emit import Emitted, emit
+from .plan import Glue
 
 
-class Gluing:
-    def __init__(self, request: Request, space: Workspace, units: Units, cell: Cell) -> None:
-        self.request, self.space, self.units, self.cell = request, space, units, cell
-        self.meta: dict[str, Any] = {}
-        self._failures = Failures()
-        self._known = dict(request.instance.known) if request.instance else {}
-        for recipe in () if request.instance else units.included.recipes.values():
-            included = space.build.get(Request.of(space.build, recipe).binary())
-            self._known |= included.meta.get("types", {})
+@dataclass
+class Part:
+    """One of the glue's two units. `unit_with` puts the text after whatever it belongs to."""
 
-    def halves(self) -> tuple[Unit, Unit] | None:
-        """The user's code and its glue as two units, if the cell is simple enough."""
-        if self.request.instance or self.units.compiler.family == "nvcc":
-            return None
-        outline = skeleton(self.cell)
-        if outline is None:
-            return None
-        glue = self._write()[1]
-        return self.units.body(self.cell.source.decode()), self.units.glue_alone(outline, glue)
+    glue: Glue
+    shared: bool
+    unit_with: Callable[[str], Unit]
+    run: Callable[[Unit], object]
+    weak: Collection[str] = ()
+    failures: dict[int, Diagnostic] = field(default_factory=dict)
 
-    def readable(self) -> tuple[str, str]:
-        """The cell's text and its glue, as they last compiled."""
-        script, glue = self._written
-        return syntax.edited(self.cell.source, [*self.cell.markers, *script.friends]), glue
+    @property
+    def emitted(self) -> Emitted:
+        return emit(self.glue, self.shared, self.failures, self.weak)
 
-    def is_final(self, error: CompileError) -> bool:
-        """Whether building the cell another way would end in the same error."""
-        return bool(error.diagnostics[0].source) and not clashes.clashing(
-            self.cell, error.diagnostics
-        )
+    def compile(self) -> None:
+        """Raises only what is wrong with the user's own code."""
+        while error := self.attempt(emitted := self.emitted):
+            self.leave_out(emitted, error)
 
-    def compile_whole(self, run: Callable[[Unit], object]) -> None:
-        first_error: CompileError | None = None
-        is_valid = False  # the user's code compiles with no glue
-        for _ in range(_MAX_ATTEMPTS):
-            script = self._write()[0]
-            unit = self.units.whole(*self.readable())
-            try:
-                run(replace(unit, silent=self.request.instance is not None))
-                return
-            except CompileError as raised:
-                error = raised
-            names = clashes.hidden_types(self.cell)
-            if not (is_valid or names or _is_plainly_the_users(error.diagnostics[0])):
-                try:
-                    self._check_alone()
-                    is_valid = True
-                except CompileError as raised:
-                    error = raised
-            if is_valid:
-                # A class only loses the methods that fail, but a function has nothing to lose.
-                is_function = self.request.instance and script.types.keys() == self._known.keys()
-                if is_function or not script.blame(error.diagnostics):
-                    raise _without_glue(error)
-                continue
-            error = _without_glue(error)
-            first_error = first_error or error
-            if not (names := names | clashes.clashing(self.cell, error.diagnostics)):
-                # After a renaming that helped, what is left is the user's to see.
-                helped = error.diagnostics[0].line != first_error.diagnostics[0].line
-                raise error if helped else first_error
-            self.cell = Cell(clashes.renamed(self.cell, names))
-        raise _without_glue(error)
+    def attempt(self, emitted: Emitted) -> CompileError | None:
+        try:
+            self.run(self.unit_with(emitted.text))
+        except CompileError as error:
+            return error
+        return None
 
-    def _check_alone(self) -> None:
-        unit = self.units.whole(self.cell.source.decode(), "")
-        unit = replace(unit, stage="Checking the cell", silent=True)
-        steps.compile_unit(self.space, unit, self.space.file("check.o"), "-fsyntax-only")
+    def leave_out(self, emitted: Emitted, error: CompileError) -> None:
+        blamed = dict(reversed(list(emitted.blamed(error.diagnostics))))
+        if not blamed.keys() - self.failures.keys():
+            self.run(self.unit_with(""))  # the fault may be the cell's own
+            remaining = [number for number in emitted.slots if number not in self.failures]
+            if not remaining:
+                raise error
+            blamed = self._search(remaining, error)
+        self.failures |= blamed
 
-    def _write(self) -> tuple[Script, str]:
-        options = self.request.project.options
-        script = Script(self._failures)
-        cells = [*self.units.included.cells.values(), self.cell]
-        writer = Writer(script, cells, bool(options.src or options.lib or options.cmake))
-        writer.bind_known(self._known)
-        if self.request.instance:
-            bind_instance(writer, self.request.instance)
-        else:
-            writer.bind_cell()
-        self.meta = {"types": script.types, "templates": writer.templates}
-        macros = {*self.cell.macros, *(macro.partition("=")[0] for macro in options.define)}
-        traits = writer.traits(options.nogil or self.units.openmp)
-        self._written = script, script.render(traits, macros)
-        return self._written
+    def _search(self, suspects: Sequence[int], error: CompileError) -> dict[int, Diagnostic]:
+        """A compiler may not say where it needed something, as with an implicit copy."""
+        found: dict[int, Diagnostic] = {}
+        middle = len(suspects) // 2
+        for half in (suspects[:middle], suspects[middle:]) if middle else ():
+            others = set(range(len(self.glue.slots))) - set(half)
+            if own := self.attempt(emit(self.glue, self.shared, others, self.weak)):
+                found |= self._search(half, own)
+        return found or dict.fromkeys(suspects, error.diagnostics[0])
 
 
-def _is_plainly_the_users(error: Diagnostic) -> bool:
-    return bool(error.source) and all(note.source for note in error.notes)
+def reason(failure: Diagnostic) -> str:
+    message = failure.message.removeprefix("static assertion failed: ")[:200]
+    if failure.source:
+        return f"it does not compile (line {failure.line}: {message})"
+    # The compiler's words would be about our code.
+    return "its binding does not compile" + ("" if "jit" in message else f": {message}")
 
 
-def _without_glue(error: CompileError) -> CompileError:
-    """A mistake in the cell makes the glue fail too, which tells the user nothing."""
-    theirs = [found for found in error.diagnostics if found.source]
-    return compile_error(theirs or [replace(error.diagnostics[0], line=0)])
+def as_error(failure: Diagnostic) -> CompileError:
+    return compile_error([failure if failure.source else Diagnostic("error", failure.message)])

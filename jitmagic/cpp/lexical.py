@@ -1,8 +1,9 @@
-"""What can be told of C++ text without parsing it, as a cache hit must."""
+"""The preprocessor's lines, as text. A cache hit needs these, and starts no reader."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 
 _COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
 _LITERAL = (
@@ -10,7 +11,9 @@ _LITERAL = (
     r"(?<!\w)(?:u8|[LuU])?'(?:\\.|[^'\\\n])+'"
 )
 _TOKENS = re.compile(f"(?P<gap>{_COMMENT})|{_LITERAL}", re.DOTALL)
-_GAPS = re.compile(rf"(?P<gap>(?:{_COMMENT}|\\\n|\s)+)|{_LITERAL}", re.DOTALL)
+_NOT_MACROS = frozenset(
+    "defined and and_eq bitand bitor compl not not_eq or or_eq xor xor_eq".split()  # noqa: SIM905
+)
 
 
 def without_comments(text: str) -> str:
@@ -20,10 +23,6 @@ def without_comments(text: str) -> str:
 def code_only(text: str) -> str:
     """Without comments, and with every literal emptied."""
     return _TOKENS.sub(lambda match: " " if match["gap"] else '""', text)
-
-
-def one_line(text: str) -> str:
-    return _GAPS.sub(lambda match: " " if match["gap"] else match[0], text).strip()
 
 
 def words(text: str) -> set[str]:
@@ -37,19 +36,14 @@ def includes(text: str) -> list[str]:
     return re.findall(r'(?m)^\s*#\s*include\s*([<"][^>"\n]+)', without_comments(text))
 
 
-def has_kernel(text: str) -> bool:
-    return "__global__" in text and "__global__" in words(code_only(text))
-
-
-def literal(text: str) -> str:
-    """A string literal that means `text` to every compiler."""
-    data = text.replace("\0", "").encode(errors="replace")
-    escaped = (chr(b) if 32 <= b < 127 and b not in b'"\\?' else f"\\{b:03o}" for b in data)
-    return '"' + "".join(escaped).replace("\\012", "\\n") + '"'
-
-
-def define_lines(macros: tuple[str, ...]) -> str:
+def define_lines(macros: Iterable[str]) -> str:
     """-D arguments as directives."""
     parts = (macro.partition("=") for macro in macros)
     values = {name: value if equals else "1" for name, equals, value in parts}
     return "".join(f"#define {name} {value}\n" for name, value in values.items())
+
+
+def undefine_lines(code: str) -> str:
+    """Keeps the user's macros out of generated code, whose names Clang has already expanded."""
+    names = (word for word in words(code) - _NOT_MACROS if not word.startswith(("jit_", "JIT_")))
+    return "".join(f"#undef {name}\n" for name in sorted(names))

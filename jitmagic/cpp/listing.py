@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
-from ..builder import steps
-from ..builder.diagnostics import CELL
+from ..builder import compiling
+from ..builder.build import Workspace
 from ..builder.flags import Flags
-from ..builder.steps import Unit
-from ..builder.workspace import Workspace
-from ..errors import OptionError
+from ..builder.unit import Unit
+from ..diagnostic import CELL
+from ..product import Row
 from ..runtime.loader import demangled
-from . import syntax
-from .request import LISTING
 
 _REMARKS = {
     "gcc": ("-g1", "-fopt-info-vec-optimized-missed"),
@@ -24,27 +22,24 @@ _REMARKS = {
         *(f"-Rpass{k}=loop-vectorize" for k in ("", "-missed", "-analysis")),
     ),
 }
-_LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
-_GLUE = re.compile(r"3jit4glue|jit_\d|jit_bind|nanobind|pybind11|PyInit_")
+_GLUE = re.compile(r"3jit4glue|jit_\d|nanobind|pybind11|PyInit_")
 
 
-def compile_to_listing(space: Workspace, unit: Unit) -> None:
+def rows(space: Workspace, unit: Unit, spans: Mapping[int, int]) -> list[Row]:
+    """`spans` has the last line of each loop, by its first."""
     family = unit.compiler.family
-    if family == "nvcc":
-        raise OptionError("-a does not work with CUDA cells")
     remarks = Flags(code=_REMARKS["gcc" if family == "gcc" else "clang"])
     unit = replace(unit, flags=unit.flags + remarks, silent=True, stage="Reading the assembly")
-    said = steps.compile_unit(space, unit, space.file("cell.s"), "-S")
+    said = compiling.compile_unit(space, unit, space.file("cell.s"), "-S")
     with open(space.file("cell.s"), errors="replace") as file:
         assembly = _by_line(file.read())
-    loops = _loops(unit.sources[CELL], said, assembly)
-    rows = []
+    loops = _loops(spans, said, assembly)
+    found: list[Row] = []
     for line in sorted(assembly.keys() | loops.keys()):
         vectorised, remark = loops.get(line, (False, ""))
         weight = -1 if vectorised else 0.3 if remark else 0
-        rows.append((line, "\n".join(assembly.get(line, ())), remark, weight))
-    with open(space.output(LISTING), "w") as file:
-        json.dump(rows, file)
+        found.append((line, "\n".join(assembly.get(line, ())), remark, weight))
+    return found
 
 
 def _by_line(text: str) -> dict[int, list[str]]:
@@ -74,10 +69,9 @@ def _by_line(text: str) -> dict[int, list[str]]:
     return found
 
 
-def _loops(source: str, said: str, assembly: dict[int, list[str]]) -> dict[int, tuple[bool, str]]:
-    tree = syntax.parse(source.encode(errors="replace"))
-    nodes = [node for node in syntax.descendants(tree) if node.type in _LOOPS]
-    spans = {node.start_point.row + 1: node.end_point.row + 1 for node in nodes}
+def _loops(
+    spans: Mapping[int, int], said: str, assembly: dict[int, list[str]]
+) -> dict[int, tuple[bool, str]]:
     messages = defaultdict(list)
     loop = 0
     # The cell is no file, so Clang puts a remark at its function, and the true place in a note.

@@ -2,163 +2,192 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 import operator
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..errors import CompileError
-from . import deduction, lexical
-from .model import Parameter
-from .request import Instance
-
-Instantiate = Callable[[Instance, list[Any]], Any]  # given the Python classes that it may mention
+from .. import interface
+from ..interface import Parameter
+from ..runtime.binding.binder import Binder
+from ..runtime.binding.details import BINARY
+from . import deduction, values
+from .reader.requests import Call
+from .values import LEFT_OUT, Value
 
 
 class Template:
+    """`plain` has the overloads that are no templates. `spelled` has the cell's own instances."""
+
     def __init__(
         self,
+        declared: interface.Template,
         path: str,
-        doc: str,
-        facts: Mapping[str, Any],
-        binder: Any,
-        instantiate: Instantiate,
-        explicit: tuple[str, ...] = (),
+        plain: Any,
+        binder: Binder,
+        instantiate: Callable[..., Any],
+        spelled: Mapping[str, str],
     ) -> None:
-        self.__qualname__, self.__name__ = path, path.rpartition(".")[2]
-        self.__module__, self.__doc__, self.__source__ = binder.import_name, doc, binder.source
-        self._facts, self._binder, self._instantiate = facts, binder, instantiate
-        self._explicit = explicit
-        self._plain = binder.objects.get(path)  # overloads that are not templates
-        self._overloads = [
-            tuple([Parameter(**fields) for fields in listed] for listed in overload)
-            for overload in facts["overloads"]
-        ]
+        self.__qualname__, self.__name__, self.__doc__ = path, path.rpartition(".")[2], declared.doc
+        vars(self).update(binder.attributes)
+        self._declared, self._plain, self._binder = declared, plain, binder
+        self._instantiate, self._spelled = instantiate, spelled
+        self._explicit: tuple[str, ...] = ()
+        self._given: frozenset[str] = frozenset()  # the classes among those
         self._instances: dict[Any, Any] = {}
+        patterns = (p.type for _, listed in declared.overloads for p in listed)
+        self._with_lengths = any(t.template == "::std::array" for p in patterns for t in p.walk())
 
     def __repr__(self) -> str:
-        listed = ", ".join(parameter.name or "auto" for parameter in self._overloads[0][0])
+        listed = ", ".join(p.name for p in self._declared.parameters) or "auto"
         return f"<C++ template {self.__qualname__}[{listed}]>"
 
     def __reduce__(self) -> Any:
         if self._explicit:
             return operator.getitem, (self._binder.objects[self.__qualname__], self._explicit)
-        return operator.attrgetter(self.__qualname__), (self._binder.module,)
+        return self._binder.reducer(self._declared.name)()
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        is_static = self._declared.role in ("function", "class")
+        return self if instance is None or is_static else _Bound(self, instance)
 
     def __getitem__(self, arguments: Any) -> Any:
-        key = "[]", arguments
+        given = arguments if isinstance(arguments, tuple) else (arguments,)
+        key = "[]", given, tuple(map(type, given))  # 1 and True are equal, and yet differ in C++
         if key not in self._instances:
-            given = arguments if isinstance(arguments, tuple) else (arguments,)
-            explicit = tuple(map(deduction.explicit, given))
-            if explicit not in self._instances:
-                self._instances[explicit] = self._specialised(explicit, given)
-            self._instances[key] = self._instances[explicit]
+            self._instances[key] = self._specialised(given)
         return self._instances[key]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if self._facts["is_class"]:
-            if all(parameter.default for parameter in self._overloads[0][0]):
-                return self[self._overloads[0][0][0].default](*args, **kwargs)
-            raise TypeError(f"{self.__name__} is a class template: write {self.__name__}[int](...)")
-        key = (*map(_describe_if_possible, (*args, *kwargs.values())), *kwargs)
-        function = self._instances.get(key)
+        described = [values.describe(v, self._with_lengths) for v in (*args, *kwargs.values())]
+        function = self._instances.get(key := (*described, *kwargs))
         if function is None:
-            function = self._instances[key] = self._deduced(args, kwargs)
-        return function(*args, **kwargs)
-
-    def _specialised(self, explicit: tuple[str, ...], given: tuple[Any, ...]) -> Any:
-        (template, parameters), *others = self._overloads
-        if self._facts["is_class"]:
-            # Python's int is a long, unless the cell itself speaks of the instance for int.
-            as_written = [
-                "int" if g is int else name for g, name in zip(given, explicit, strict=True)
-            ]
-            for arguments in (as_written, explicit):
-                if made := self._binder.classes.get(
-                    f"{self._facts['cpp']}<{', '.join(arguments)}>"
-                ):
-                    return made
-            return self._build(Instance(self.__qualname__, 0, explicit), given)
-        left = [parameter for parameter in template[len(explicit) :] if not parameter.default]
-        if others or left or any("..." in p.type or "auto" in p.type for p in parameters):
-            doc = self.__doc__ or ""
-            made = Template(
-                self.__qualname__, doc, self._facts, self._binder, self._instantiate, explicit
-            )
-            made._plain = None
-            return made
-        instance = Instance(self.__qualname__, 0, explicit, ("",) * len(parameters), whole=True)
-        return self._build(instance, given)
-
-    def _deduced(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if self._plain and _takes_exactly(self._plain, args):
-            return self._plain
-        errors: list[Exception] = []
-        for index, (template, parameters) in enumerate(self._overloads):
-            open_names = {p.name for p in template[len(self._explicit) :]} | {"auto"}
             try:
-                values = _arranged(parameters, args, kwargs)
-                described = [
-                    None if value is _LEFT_OUT else _describe(value, parameters, i, open_names)
-                    for i, value in enumerate(values)
-                ]
-                types = deduction.argument_types(parameters, described, open_names)
-                return self._build(
-                    Instance(self.__qualname__, index, self._explicit, types), values
+                function = self._deduced(
+                    described[: len(args)], dict(zip(kwargs, described[len(args) :], strict=True))
                 )
             except TypeError as error:
-                errors.append(TypeError(f"{self.__qualname__}(): {error}"))
-            except CompileError as error:
-                errors.insert(0, error)
-        if self._plain:
-            return self._plain
-        raise errors[0] from None
+                if not self._plain and self.__name__.replace("__i", "__", 1) not in BINARY:
+                    raise error.with_traceback(None) from None
+                function = self._plain or (lambda *operands: NotImplemented)
+            self._instances[key] = function
+        return function(*args, **kwargs)
 
-    def _build(self, instance: Instance, given: Any) -> Any:
-        if variable := self._facts["state"]:
-            raise CompileError(
-                f"{self.__qualname__} cannot be instantiated from Python: it would get a second "
-                f"copy of the variable '{variable}'. Call it from a plain function in the cell."
+    def _specialised(self, given: tuple[Any, ...]) -> Any:
+        explicit, declared = tuple(map(values.explicit, given)), self._declared
+        keys = frozenset(item._jit_type.key for item in given if hasattr(item, "_jit_type"))
+        if declared.role == "class":
+            # Python's int is a long, unless the cell itself speaks of the instance for int.
+            as_written = (
+                "int" if item is int else cpp for item, cpp in zip(given, explicit, strict=True)
             )
-        return self._instantiate(instance, list(given))
+            if key := self._spelled.get(f"{declared.name.path}[{', '.join(as_written)}]"):
+                return self._binder.classes[key]
+            return self._instance((Call(explicit, None),), keys)
+        if explicit not in self._instances:
+            made = self._instances[explicit] = copy.copy(self)
+            made._explicit, made._given, made._plain, made._instances = explicit, keys, None, {}
+        made = self._instances[explicit]
+        return made._instance((Call(explicit, None),), keys) if self._is_decided(explicit) else made
+
+    def __copy__(self) -> Template:
+        made = object.__new__(Template)
+        vars(made).update(vars(self))
+        return made
+
+    def _is_decided(self, explicit: tuple[str, ...]) -> bool:
+        """Whether the arguments of a call can change nothing any more."""
+        (own, patterns), *others = self._declared.overloads
+        rest = own[len(explicit) :]
+        is_open = any(parameter.is_pack for parameter in (*own, *patterns))
+        is_open |= any(not p.default or deduction.deduces(p, patterns) for p in rest)
+        is_open |= deduction.has_auto(own, patterns)
+        return (
+            bool(own) and not (others or is_open) and self._declared.role in ("function", "method")
+        )
+
+    def _instance(self, calls: tuple[Call, ...], keys: frozenset[str]) -> Any:
+        return self._instantiate(self._declared, self.__qualname__, calls, keys, self.__reduce__)
+
+    def _deduced(self, args: list[Value], kwargs: dict[str, Value]) -> Any:
+        described = [*args, *kwargs.values()]
+        keys = self._given.union(*map(_class_keys, described))
+        if self._declared.role == "class":
+            return self._deduced_class(described, keys, by_keyword=bool(kwargs))
+        if self._plain and not kwargs and _takes_exactly(self._plain, args):
+            return self._plain
+        calls: list[Call] = []
+        problems = []
+        for own, patterns in self._declared.overloads:
+            try:
+                calls += deduction.calls(
+                    own, patterns, self._explicit, _arranged(patterns, args, kwargs)
+                )
+            except TypeError as error:
+                problems.append(error)
+        if not calls:
+            raise TypeError(f"{self.__qualname__}(): {problems[0]}")
+        return self._instance(tuple(dict.fromkeys(calls)), keys)
+
+    def _deduced_class(
+        self, described: Sequence[Value], keys: frozenset[str], by_keyword: bool
+    ) -> Any:
+        advice = f"{self.__name__} is a class template: write {self.__name__}[int](...)"
+        try:
+            arguments = None if by_keyword else tuple(map(values.spelled, described))
+            return self._instance(tuple(dict.fromkeys([Call((), arguments), Call((), None)])), keys)
+        except TypeError:
+            raise TypeError(advice) from None
 
 
-_LEFT_OUT = object()
+class _Bound:
+    """A member template with its object."""
+
+    def __init__(self, template: Template, instance: Any) -> None:
+        self._template, self.__self__, self.__doc__ = template, instance, template.__doc__
+
+    def __repr__(self) -> str:
+        return f"<bound {self._template!r} of {self.__self__!r}>"
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._template(self.__self__, *args, **kwargs)
+
+    def __getitem__(self, arguments: Any) -> Any:
+        return functools.partial(self._template[arguments], self.__self__)
 
 
 def _arranged(
-    parameters: list[Parameter], args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> list[Any]:
-    if len(args) > len(parameters) and not any("..." in p.type for p in parameters):
-        raise TypeError(f"it takes {len(parameters)} arguments, not {len(args)}")
-    rest = [parameter for parameter in parameters[len(args) :] if "..." not in parameter.type]
-    for name in kwargs.keys() - {parameter.name for parameter in rest}:
+    patterns: Sequence[Parameter], args: list[Value], kwargs: dict[str, Value]
+) -> list[Value]:
+    if len(args) > len(patterns) and not any(pattern.is_pack for pattern in patterns):
+        raise TypeError(f"it takes {len(patterns)} arguments, not {len(args)}")
+    rest = [pattern for pattern in patterns[len(args) :] if not pattern.is_pack]
+    for name in kwargs.keys() - {pattern.name for pattern in rest}:
         raise TypeError(f"unexpected or repeated argument '{name}'")
-    for parameter in rest:
-        if parameter.name not in kwargs and not parameter.default:
-            raise TypeError(f"missing argument '{parameter.name}'")
-    values = [*args, *(kwargs.get(parameter.name, _LEFT_OUT) for parameter in rest)]
-    while values and values[-1] is _LEFT_OUT:
-        values.pop()
-    return values
+    for pattern in rest:
+        if pattern.name not in kwargs and not pattern.default:
+            raise TypeError(f"missing argument '{pattern.name}'")
+    found = [*args, *(kwargs.get(pattern.name, LEFT_OUT) for pattern in rest)]
+    while found and found[-1] is LEFT_OUT:
+        found.pop()
+    return found
 
 
-def _describe(value: Any, parameters: list[Parameter], index: int, open_names: set[str]) -> Any:
-    declared = parameters[min(index, len(parameters) - 1)].type
-    return deduction.describe(value) if lexical.words(declared) & open_names else ""
+def _class_keys(value: Value) -> Iterator[str]:
+    if value.kind == "object":
+        yield value.cpp.replace(interface.RENAMED, "")
+    for part in value.inner:
+        yield from _class_keys(part)
 
 
-def _describe_if_possible(value: Any) -> Any:
-    try:
-        return deduction.describe(value)
-    except TypeError:
-        return type(value)
-
-
-def _takes_exactly(function: Any, args: tuple[Any, ...]) -> bool:
+def _takes_exactly(function: Any, args: Sequence[Value]) -> bool:
     """As in C++, a plain function that needs no conversion goes before a template."""
-    given = [getattr(value, "_jit_path", None) or type(value).__name__ for value in args]
     return any(
-        given == [re.sub(r"\[.*", "", type_.spelled(False)) for type_ in overload.types[1:]]
+        len(overload.parameters) - len(overload.thunks) < len(args) <= len(overload.parameters)
+        and all(
+            deduction.could_be(p.type, value, True)
+            for p, value in zip(overload.parameters, args, strict=False)
+        )
         for overload in function._jit_details.overloads
     )

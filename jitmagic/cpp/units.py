@@ -1,27 +1,27 @@
-"""The flags and the text with which each kind of C++ cell is compiled."""
+"""The flags and the text with which each kind of C++ cell is compiled. Nothing here runs anything."""
 
 from __future__ import annotations
 
 import os
 import re
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from ..builder import cuda, flags, libraries
-from ..builder.diagnostics import CELL
+from ..builder import cuda, flags
 from ..builder.flags import Flags
-from ..builder.steps import Unit
-from ..builder.toolchain import python_includes
+from ..builder.toolchain import Compiler, python_includes
+from ..builder.unit import Unit
 from ..builder.versions import package_folder
-from ..builder.workspace import Workspace
-from ..runtime.support import NATIVE
+from ..diagnostic import CELL, Diagnostic
+from ..interface import RENAMED
+from ..product import IncludedCell
+from ..recipe import Recipe
+from ..support import NATIVE
 from . import lexical, prelude
-from .glue.script import GLUE
-from .headers import Included
-from .request import Request
 
-GLUE_HEADER = "jit_glue.h"
+GLUE = "<glue>"  # the file name that compilers are given for it
 
+_GLUE_HEADER = "jit_glue.h"
 _WARNINGS = ["-Wall", "-Wno-sign-compare"]
 # Without these the optimiser may remove an endless loop or a null check, and so hide the mistake.
 _HONEST = ["-fno-finite-loops", "-fno-delete-null-pointer-checks"]
@@ -29,126 +29,167 @@ _CHECKS = "return,integer-divide-by-zero"
 _DEBUG_CHECKS = "signed-integer-overflow,shift,bounds"
 
 
+@dataclass(frozen=True)
 class Units:
-    def __init__(self, request: Request, space: Workspace) -> None:
-        self.project = project = request.project
-        self.compiler = request.compiler
-        self.included = Included(project.recipe)
-        self.texts = [project.recipe.source, *self.included.sources.values()]
-        self.openmp = project.wants_openmp(self.texts, project.options.src)
-        self.common = project.library_flags(space)  # for the cell and its extra sources alike
-        if self.openmp:
-            self.common += flags.openmp(project.compiler)
-        elif project.options.openmp is False:
-            self.common += Flags(code=("-Wno-unknown-pragmas",))
-        self.eigen = any(map(prelude.uses_eigen, self.texts))
-        if self.eigen:
-            chosen = self._flags([])
-            self.common += libraries.eigen(space, project.compiler, chosen)
-        # nanobind's ready-made backend needs libstdc++ on Linux.
-        self.own_backend = project.compiler.libcxx and sys.platform == "linux"
+    recipe: Recipe
+    host: Compiler
+    compiler: Compiler  # the host, or nvcc
+    libraries: Flags  # for the cell and its extra sources alike
+    openmp: bool
+    eigen: bool
+    tier: str  # the least prelude that has what the cell includes
+    included: tuple[IncludedCell, ...] = ()
+
+    # Flags
 
     @property
     def program_defaults(self) -> list[str]:
-        checks = ["-fsanitize=address,undefined"] if self.project.options.debug else []
+        checks = ["-fsanitize=address,undefined"] if self.recipe.options.debug else []
         return [*_WARNINGS, *_HONEST, "-pthread", *checks]
 
     @property
     def module_defaults(self) -> list[str]:
-        return [*_WARNINGS, *_HONEST, *flags.hidden_symbols(self.project.compiler)]
+        return [*_WARNINGS, *_HONEST, *flags.hidden_symbols(self.host)]
 
-    def program(self, text: str) -> Unit:
-        chosen = self._flags(self.program_defaults)
-        unit = self._unit(chosen, "Compiling the program", f'#line 1 "{CELL}"\n{text}')
-        return replace(unit, opening=prelude.opening_includes(text))
-
-    def own_module(self, text: str, library: str) -> Unit:
-        chosen = self._flags(self.module_defaults)
-        if library == "nanobind":
-            chosen += self.nanobind()
-        else:
-            folders = os.path.join(package_folder(library), "include"), *python_includes()
-            chosen += Flags(system_dirs=folders)
-        return self._with_prelude(chosen, f"own_{library}.h", "", text)
-
-    def body(self, text: str) -> Unit:
-        """The user's code with no glue."""
-        return self._with_prelude(self._cell_flags(text), "prelude.h", "", text)
-
-    def whole(self, text: str, glue: str) -> Unit:
-        chosen = self._cell_flags(text + self._tier_hints(glue)) + self.nanobind()
-        text += f'\n#line 1 "<end>"\n#include "{GLUE_HEADER}"\n'
-        unit = self._with_prelude(chosen, "glue.h", "JIT_MODULE(cell)\n", text)
-        # A system header gives no warnings, whatever flags the user adds.
-        header = f'#pragma GCC system_header\n#line 1 "{GLUE}"\n{glue}'
-        return replace(unit, headers={**unit.headers, GLUE_HEADER: header})
-
-    def glue_alone(self, skeleton: str, glue: str) -> Unit:
-        unit = self.whole(skeleton, glue)
-        for_users = re.compile("-f(no-)?sanitize|-fstack-protector|-O|-Wall")
-        code = [flag for flag in unit.flags.code if not for_users.match(flag)]
-        chosen = replace(unit.flags, code=(*code, "-O1", "-fno-plt", "-w"))
-        return replace(unit, flags=chosen, stage="Compiling the glue", sources={}, silent=True)
-
-    def link_flags(self, program: bool) -> list[str]:
-        return list(self._flags(self.program_defaults if program else [], for_link=True).link)
-
-    def nanobind(self) -> Flags:
-        folder = package_folder("nanobind")
-        split = ("NB_BACKEND_MODULE=nanobind_backend", "Py_LIMITED_API=0x030B0000")
-        folders = f"{folder}/include", prelude.INCLUDE, NATIVE, *python_includes()
-        return Flags(defines=() if self.own_backend else split, system_dirs=folders)
-
-    def _cell_flags(self, text: str) -> Flags:
-        options = self.project.options
-        torch = "torch" in options.pkg
-        texts = [text, *self.included.sources.values()]
-        defines = prelude.macros(prelude.EVERYTHING if torch else max(map(prelude.tier, texts)))
-        defines += ["JIT_EIGEN"] * self.eigen + ["JIT_TORCH"] * torch
-        defaults = self.module_defaults
-        if sys.platform == "linux" and self.compiler.family != "nvcc":  # the runtime handles them
-            checks = f"{_CHECKS},{_DEBUG_CHECKS}" if options.debug else _CHECKS
-            defaults += [f"-fsanitize={checks}", f"-fno-sanitize-recover={checks}"]
-            defaults += ["-fstack-clash-protection", "-fstack-protector-strong"]
-            defines += ["JIT_CHECKED", "_GLIBCXX_ASSERTIONS"] if options.debug else []
-        return self._flags(defaults) + Flags(defines=tuple(defines), system_dirs=(prelude.INCLUDE,))
-
-    @staticmethod
-    def _tier_hints(glue: str) -> str:
-        """What the glue needs that the cell may not name."""
-        needs = {"::iterable<": "vector", "ostringstream": "ostringstream", "Callback": "function"}
-        named = re.findall(r"\bstd::\w+", lexical.code_only(glue))
-        return " ".join(["\n", *named, *(f"std::{name}" for k, name in needs.items() if k in glue)])
-
-    def _flags(self, defaults: list[str], for_link: bool = False) -> Flags:
-        project = self.project
-        chosen = flags.for_options(
-            project.compiler, project.options, defaults, project.build.folder
-        )
-        if for_link:
-            chosen += Flags(link=flags.from_words(defaults).link)
-        chosen += self.common
+    def flags(self, defaults: list[str]) -> Flags:
+        chosen = flags.for_options(self.host, self.recipe.options, defaults, self.recipe.folder)
+        chosen += Flags(link=flags.from_words(defaults).link) + self.libraries
         return cuda.for_nvcc(self.compiler, chosen) if self.compiler.family == "nvcc" else chosen
 
-    def _with_prelude(self, chosen: Flags, header: str, opening: str, text: str) -> Unit:
+    def bound_flags(self) -> Flags:
+        defaults, defines, debug = self.module_defaults, ["JIT_GLUE"], self.recipe.options.debug
+        if sys.platform == "linux" and self.compiler.family != "nvcc":  # the runtime handles them
+            checks = f"{_CHECKS},{_DEBUG_CHECKS}" if debug else _CHECKS
+            defaults += [f"-fsanitize={checks}", f"-fno-sanitize-recover={checks}"]
+            defaults += ["-fstack-clash-protection", "-fstack-protector-strong"]
+            defines += ["JIT_CHECKED", "_GLIBCXX_ASSERTIONS"] if debug else []
+        ours = Flags(defines=tuple(defines), system_dirs=(prelude.INCLUDE, NATIVE))
+        return self._before_prelude(self.flags(defaults) + ours)
+
+    @property
+    def needs_nanobind_source(self) -> bool:
+        """nanobind's ready-made backend needs libstdc++ on Linux."""
+        return self.host.libcxx and sys.platform == "linux"
+
+    def nanobind(self) -> Flags:
+        split = ("NB_BACKEND_MODULE=nanobind_backend", "Py_LIMITED_API=0x030B0000")
+        folders = f"{package_folder('nanobind')}/include", *python_includes()
+        return Flags(defines=() if self.needs_nanobind_source else split, system_dirs=folders)
+
+    def _before_prelude(self, chosen: Flags) -> Flags:
         """Macros go after the prelude, which is then shared, unless they configure a library."""
-        late = [m for m in self.project.options.define if not prelude.configures_a_library(m)]
-        leading = re.split(r"(?m)^\s*(?!#\s*(?:define|pragma))\S", lexical.without_comments(text))[
-            0
-        ]
+        code = lexical.without_comments(self.recipe.source)
+        leading = re.split(r"(?m)^\s*(?!#\s*(?:define|pragma))\S", code, maxsplit=1)[0]
         hoisted = [
             f"{name}={value.strip()}"
             for name, value in re.findall(r"#\s*define\s+(\w+)([ \t].*|$)", leading, re.MULTILINE)
             if prelude.configures_a_library(name)
         ]
-        defines = (*(macro for macro in chosen.defines if macro not in late), *hoisted)
-        text = f'{opening}{lexical.define_lines(tuple(late))}#line 1 "{CELL}"\n{text}'
-        unit = self._unit(replace(chosen, defines=defines), "Compiling the cell", text)
-        return replace(unit, prelude=prelude.header(header))
+        early = (macro for macro in chosen.defines if macro not in self._late_macros)
+        return replace(chosen, defines=(*early, *hoisted))
 
-    def _unit(self, chosen: Flags, stage: str, text: str) -> Unit:
-        sources = {CELL: self.project.recipe.numbered_source, **self.included.sources}
-        headers = self.included.headers
-        return Unit(
-            self.compiler, chosen.without_link(), stage, text, sources=sources, headers=headers
+    # Texts
+
+    @property
+    def _late_macros(self) -> list[str]:
+        return [m for m in self.recipe.options.define if not prelude.configures_a_library(m)]
+
+    @property
+    def opening(self) -> str:
+        """What the magic's line adds between the prelude and the cell."""
+        return lexical.define_lines(self._late_macros) + include_lines(self.recipe)
+
+    def program(self) -> Unit:
+        chosen, source = self.flags(self.program_defaults), self.recipe.numbered_source
+        unit = self._unit(chosen, "Compiling the program", include_lines(self.recipe), source)
+        return replace(
+            unit, opening="" if self.recipe.options.header else prelude.opening_includes(source)
         )
+
+    def own_module(self, library: str) -> Unit:
+        chosen = self._before_prelude(self.flags(self.module_defaults))
+        if library == "nanobind":
+            chosen += self.nanobind()
+        else:
+            folders = os.path.join(package_folder(library), "include"), *python_includes()
+            chosen += Flags(system_dirs=folders)
+        unit = self._unit(chosen, "Compiling the cell", self.opening, self.recipe.numbered_source)
+        return replace(unit, prelude=prelude.header(f"own_{library}.h"))
+
+    def bound(self, text: str, glue: str) -> Unit:
+        unit = self._unit(self.bound_flags(), "Compiling the cell", self.opening, text)
+        return _with_glue(replace(unit, prelude=prelude.path(self.tier)), glue)
+
+    def shared_glue(self, glue: str) -> Unit:
+        """Glue that names nothing of the cell's, and so stays cached while the cell is edited."""
+        chosen, header = self.bound_flags().without_link(), prelude.path(self.tier)
+        unit = Unit(self.compiler, chosen, "Compiling the conversions", prelude=header, silent=True)
+        return _with_glue(unit, glue)
+
+    def glue_support(self) -> Unit:
+        kept = [flag for flag in self.flags([]).code if flag.startswith("-stdlib")]
+        code = (
+            "-O1",
+            "-fPIC",
+            "-std=c++17",
+            "-fvisibility=hidden",
+            *kept,
+            *flags.any_cpu(self.host),
+        )
+        macros = tuple(m for m in self.bound_flags().defines if m.startswith("_GLIBCXX_USE"))
+        chosen = Flags(code, macros, system_dirs=(prelude.INCLUDE, NATIVE))
+        chosen = cuda.for_nvcc(self.compiler, chosen) if self.compiler.family == "nvcc" else chosen
+        text = "#include <jit/glue/support.cpp>\n"
+        return Unit(
+            self.compiler, chosen.without_link(), "Compiling the support code", text, local=False
+        )
+
+    def nanobind_source(self) -> Unit:
+        folder = package_folder("nanobind")
+        code = "-O2 -fPIC -std=c++17 -fvisibility=hidden -fno-strict-aliasing -w -g0"
+        own = Flags(
+            tuple(code.split()), ("NDEBUG",), system_dirs=(f"{folder}/ext/robin_map/include",)
+        )
+        path = os.path.join(folder, "src", "nb_combined.cpp")
+        return Unit(self.host, own + self.nanobind(), "Compiling nanobind", path=path, local=False)
+
+    def _unit(self, chosen: Flags, stage: str, opening: str, text: str) -> Unit:
+        sources = {cell.file: cell.source for cell in self.included}
+        return Unit(
+            self.compiler,
+            chosen.without_link(),
+            stage,
+            f'#line 1 "<options>"\n{opening}#line 1 "{CELL}"\n{text}',
+            sources={CELL: self.recipe.numbered_source, **sources},
+            headers={cell.file: as_header(cell) for cell in self.included},
+            reword=_reworded,
+        )
+
+
+def include_lines(recipe: Recipe) -> str:
+    names = (name if name[0] == "<" else f'"{name}"' for name in recipe.options.header)
+    return "".join(f"#include {name}\n" for name in names)
+
+
+def as_header(cell: IncludedCell, portable: bool = False) -> str:
+    """`portable` is for a project that has the jit folder on its include path."""
+    path = f"<jit/prelude/{cell.tier}.h>" if portable else f'"{prelude.path(cell.tier)}"'
+    numbering = "" if portable else f'#line 1 "{cell.file}"\n'
+    return f"#pragma once\n#include {path}\n{cell.opening}{numbering}{cell.text}"
+
+
+def _with_glue(unit: Unit, glue: str) -> Unit:
+    # A system header gives no warnings, whatever flags the user adds.
+    header = f'#pragma GCC system_header\n#line 1 "{GLUE}"\n{glue}'
+    text = f'{unit.text}\n#line 1 "<end>"\n#include "{_GLUE_HEADER}"\n'
+    return (
+        replace(unit, text=text, headers={**unit.headers, _GLUE_HEADER: header}) if glue else unit
+    )
+
+
+def _reworded(diagnostic: Diagnostic) -> Diagnostic:
+    text = diagnostic.message.replace(RENAMED, "").replace("std::__cxx11::", "std::")
+    notes = tuple(map(_reworded, diagnostic.notes))
+    line = 0 if diagnostic.file == "<options>" else diagnostic.line
+    text = text.replace("std::basic_string<char>", "std::string")
+    return replace(diagnostic, message=text, notes=notes, line=line)

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import html
-import json
 import re
 from pathlib import Path
 
-from ..builder.project import Project
-from ..builder.workspace import Workspace
-from ..runtime.product import Row
-from .frontend import ANNOTATION
+from ..builder.build import Workspace
+from ..product import Row
+from ..project import Project
 from .make import translated
 
 _LINE = re.compile(
@@ -20,7 +18,7 @@ _LINE = re.compile(
 )
 
 
-def make_annotation(project: Project, space: Workspace) -> None:
+def make_annotation(project: Project, space: Workspace) -> list[Row]:
     translation = translated(
         project, space, may_share=not project.options.annotate_fullc, annotate="default"
     )[1]
@@ -33,4 +31,4 @@ def make_annotation(project: Project, space: Workspace) -> None:
             rows.append((int(number), text, remark, 1 - 1 / (1 + int(score) / 10)))
     if project.options.annotate_fullc:
         rows.append((0, translation.code, "Complete cythonized code", 0))
-    Path(space.output(ANNOTATION)).write_text(json.dumps(rows))
+    return rows

@@ -9,20 +9,22 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from ..builder import flags, steps
-from ..builder.build import Task
-from ..builder.diagnostics import CELL, Diagnostic, compile_error
+from .. import support
+from ..builder import compiling, flags, linking
+from ..builder.build import Task, Workspace
+from ..builder.compiling import OBJECT
 from ..builder.flags import Flags
-from ..builder.project import Project
-from ..builder.steps import OBJECT, Unit
 from ..builder.toolchain import find_compiler, python_includes
+from ..builder.unit import Unit
 from ..builder.versions import numpy_include
-from ..builder.workspace import Workspace
-from ..errors import CompileError
-from ..runtime import support
-from ..runtime.loader import LIBRARY
+from ..diagnostic import CELL, Diagnostic
+from ..errors import CompileError, compile_error
+from ..product import LIBRARY, Built, IncludedCell
+from ..project import Project
 from . import directives, pgo, setup_code, shared, state
+from .names import SHARED_MODULE
 from .translate import Translation, translate
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.h")
@@ -33,13 +35,16 @@ _DIRECTIVES = re.compile(r"(?<!#ifdef _OPENMP\n)#\s*(?:include|pragma omp)\b.*")
 _NEEDS_OWN_SUPPORT = re.compile(r"CYTHON_[A-Z]|Py_LIMITED_API|subinterpreters_compatible")
 
 
-def make_binary(project: Project, space: Workspace, beside: Sequence[Task]) -> None:
+def make_binary(project: Project, space: Workspace, beside: Sequence[Task[Any]]) -> Built:
     """The tasks `beside` need Cython too, and get it while the C compiler runs."""
     build = space.build
 
-    def make() -> None:
+    def make() -> Built:
         maker = _Maker(project, space)
-        build.monitor.parallel(maker.make, *(functools.partial(build.get, t) for t in beside))
+        built: Built = build.monitor.parallel(
+            maker.make, *(functools.partial(build.get, t) for t in beside)
+        )[0]
+        return built
 
     needs = [
         functools.partial(build.get, t)
@@ -49,7 +54,8 @@ def make_binary(project: Project, space: Workspace, beside: Sequence[Task]) -> N
     if project.options.pgo:
         build.monitor.parallel(*needs)
         needs = []
-    build.monitor.parallel(make, *needs)
+    built: Built = build.monitor.parallel(make, *needs)[0]
+    return built
 
 
 def translated(
@@ -76,7 +82,7 @@ def translated(
     made.check()
     project = replace(project, recipe=replace(project.recipe, options=options))
     if options.cplus and project.compiler.dialect == "c":
-        project.compiler = find_compiler(space.build, "c++", options.compiler)
+        project = replace(project, compiler=find_compiler(space.build, "c++", options.compiler))
         space.depend_on(filter(os.path.isfile, project.compiler.command))
     return project, made, use_shared
 
@@ -86,32 +92,44 @@ class _Maker:
         self.space = space
         options = project.options
         may_share = not (options.debug or options.profile) and (
-            shared.NAME in sys.modules or space.build.optional(shared.task(project.compiler))
+            SHARED_MODULE in sys.modules or space.build.optional(shared.task(project.compiler))
         )
-        self.project, translation, space.meta["shared"] = translated(
-            project, space, bool(may_share)
-        )
-        for diagnostic in translation.diagnostics:
+        self.project, self.translation, self.shares = translated(project, space, bool(may_share))
+        for diagnostic in self.translation.diagnostics:
             if diagnostic.source:
                 space.show(diagnostic)
-        self.code = translation.code
+        self.code = self.translation.code
         self.options = self.project.options
-        space.meta["name"] = translation.module
-        space.meta["state"] = state.variables(project.recipe.source, self.code, translation.module)
         self.common = self.project.library_flags(space)
-        space.meta["options"] = self.options.keyed()  # with those from `# distutils:` lines
-        space.meta["libraries"] = {
-            "openmp": self.project.wants_openmp(_DIRECTIVES.findall(self.code), self.options.src)
-        }
-        if space.meta["libraries"]["openmp"]:
+        self.openmp = self.project.wants_openmp(
+            self.project.with_local_headers(_DIRECTIVES.findall(self.code))
+        )
+        if self.openmp:
             self.common += flags.openmp(self.project.compiler)
+        self.included: tuple[IncludedCell, ...] = ()
+        if project.recipe.cells:
+            from ..cpp.setup import units_for
 
-    def make(self) -> None:
+            self.included = units_for(self.project, space).included
+
+    def make(self) -> Built:
         if self.options.profile and sys.version_info[:2] == (3, 12):
             message = "Cython cannot profile on Python 3.12; use 3.11, or 3.13 or later"
             self.space.show(Diagnostic("warning", message))
-        extra = pgo.train(self.space, self.project, self._build) if self.options.pgo else Flags()
+        module, extra = self.translation.module, Flags()
+        if self.options.pgo:
+            extra = pgo.train(self.space, self.project, module, self.shares, self._build)
         self._build(extra, self.space.output(LIBRARY))
+        return Built(
+            "cython",
+            module,
+            included=self.included,
+            state=tuple(state.variables(self.project.recipe.source, self.code, module)),
+            openmp=self.openmp,
+            shares_support=self.shares,
+            options=self.options,
+            found_folders=tuple(dict.fromkeys(self.translation.found_folders)),
+        )
 
     def _build(self, extra: Flags, output: str) -> None:
         project, space = self.project, self.space
@@ -120,7 +138,10 @@ class _Maker:
         defaults = ["-fwrapv", *flags.hidden_symbols(compiler)]
         chosen = flags.for_options(compiler, self.options, defaults, space.build.folder)
         chosen = self._ours() + chosen + self.common + extra
-        extras = project.source_objects(space, self.options.src, defaults, self.common)
+        extras = [
+            functools.partial(space.build.get, task)
+            for task in project.source_tasks(space, defaults, self.common)
+        ]
         compile_cell = functools.partial(self._compile, chosen.without_link(), extra == Flags())
         entries = space.build.monitor.parallel(compile_cell, *extras)[1:]
         objects = [
@@ -130,7 +151,7 @@ class _Maker:
         if any(not path.endswith(".c") for path in self.options.src):
             compiler = find_compiler(space.build, "c++", self.options.compiler)
         link = [*flags.shared_library(), *support.link_flags(compiler), *chosen.link, "-lm"]
-        steps.link(space, compiler, objects, link, output)
+        linking.link(space, compiler, objects, link, output)
 
     def _ours(self) -> Flags:
         defines = (
@@ -152,17 +173,16 @@ class _Maker:
             f'#line 1 "{_GENERATED}"\n{setup_code.unoptimised(self.code, self.project.compiler)}',
             prelude=_PRELUDE if with_prelude else "",
             sources={CELL: recipe.numbered_source},
-            translated=True,
+            reword=_reworded,
         )
-        if recipe.cells:
-            from ..cpp.headers import Included
+        if self.included:
+            from ..cpp.units import as_header
 
-            included = Included(recipe)
-            unit = replace(
-                unit, sources={**unit.sources, **included.sources}, headers=included.headers
-            )
+            sources = {**unit.sources, **{cell.file: cell.source for cell in self.included}}
+            headers = {cell.file: as_header(cell) for cell in self.included}
+            unit = replace(unit, sources=sources, headers=headers)
         try:
-            steps.compile_unit(self.space, unit, self.space.file("cell.o"))
+            compiling.compile_unit(self.space, unit, self.space.file("cell.o"))
         except CompileError as error:
             raise compile_error([self._placed(found) for found in error.diagnostics]) from None
 
@@ -170,10 +190,22 @@ class _Maker:
         """A missing header belongs to the line that names it. Generated lines mean nothing."""
         if error.file != _GENERATED:
             return error
-        header = steps.missing_header(error)
+        found = re.match(r"(.+): No such file|'(.+)' file not found", error.message)
+        header = found[1] or found[2] if found else ""
         for number, line in enumerate(self.project.recipe.numbered_source.split("\n"), 1):
             if header and re.search(rf"[<\"']{re.escape(header)}", line):
                 return Diagnostic("error", error.message, CELL, number, source=line)
         if header and "." not in header and self.project.compiler.dialect == "c":
             return Diagnostic("error", "this cell uses C++; add --cplus to its first line")
         return Diagnostic("error", f"in the generated C: {error.message}")
+
+
+def _reworded(diagnostic: Diagnostic) -> Diagnostic:
+    """The C has the cell's lines, but other columns and names."""
+    if diagnostic.file != CELL:
+        return diagnostic
+    message = re.sub(r"__pyx_[vf]_(\d+_\w+?[0-9a-f]{12}_)?", "", diagnostic.message)
+    is_cythons = "__pyx" in message.lower() and diagnostic.severity != "error"
+    return replace(
+        diagnostic, message=message, column=0, source="" if is_cythons else diagnostic.source
+    )

@@ -8,12 +8,13 @@ import re
 import shutil
 from collections.abc import Callable
 
+from .. import support
+from ..builder.build import Workspace
 from ..builder.flags import Flags
-from ..builder.project import Project
-from ..builder.workspace import Workspace
 from ..errors import ToolchainError
-from ..runtime import loader, support
-from . import frontend, shared
+from ..project import Project
+from ..runtime import loader
+from . import running, shared
 
 # The profile is written at exit otherwise, and the function that writes it is hidden.
 _WRITER = """
@@ -22,8 +23,14 @@ __attribute__((visibility("default"))) void jitmagic_write_profile(void) {{ {0}(
 """
 
 
-def train(space: Workspace, project: Project, build_cell: Callable[[Flags, str], None]) -> Flags:
-    """The flags that use the profile."""
+def train(
+    space: Workspace,
+    project: Project,
+    name: str,
+    shares: bool,
+    build_cell: Callable[[Flags, str], None],
+) -> Flags:
+    """The flags that use the profile. `name` is the module's."""
     compiler, folder = project.compiler, space.file("profile")
     is_gcc = compiler.family == "gcc"
     merger = "" if is_gcc else _merger(project)
@@ -38,14 +45,13 @@ def train(space: Workspace, project: Project, build_cell: Callable[[Flags, str],
 
     def run_cell() -> None:
         support.prepare(space.build, compiler, binary)
-        if space.meta["shared"]:
+        if shares:
             shared.load(space.build, compiler)
-        name = space.meta["name"]
-        with loader.opened(space.build, binary) as opened:
-            try:
-                frontend.execute(project.recipe, opened.create_module(name), f"_pgo_{name}")
-            finally:
-                opened.library.jitmagic_write_profile()
+        opened = loader.open_library(space.path, binary)
+        try:
+            running.execute(project.recipe, opened.create_module(name), f"_pgo_{name}")
+        finally:
+            opened.library.jitmagic_write_profile()
 
     with space.build.monitor.step("Running the cell for a profile"):
         space.build.monitor.on_asking_thread(run_cell)

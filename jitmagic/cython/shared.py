@@ -8,32 +8,38 @@ import sys
 import threading
 from dataclasses import replace
 
-from ..builder import flags, steps
-from ..builder.build import Build, Task
+from .. import support
+from ..builder import compiling, flags, linking
+from ..builder.build import Build, Task, Workspace
 from ..builder.toolchain import Compiler, python_includes
+from ..builder.unit import Unit
 from ..builder.versions import package_key
-from ..builder.workspace import Workspace
-from ..runtime import loader, support
-
-NAME = "_jitmagic_cython_shared"
+from ..product import LIBRARY
+from ..runtime import loader
+from .names import SHARED_MODULE
 
 _lock = threading.RLock()
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
-def task(compiler: Compiler) -> Task:
+def cython_key() -> dict[str, str]:
+    return package_key("Cython", "Shadow.py")
+
+
+def task(compiler: Compiler) -> Task[None]:
     """It is plain C for any CPU, so one entry serves every compiler."""
     make = functools.partial(_make, replace(compiler, dialect="c"))
-    return Task("Cython's shared module", "", support.system_key() | package_key("Cython"), make)
+    return Task("Cython's shared module", "", support.system_key() | cython_key(), make)
 
 
 def load(build: Build, compiler: Compiler) -> None:
     with _lock:
-        if NAME not in sys.modules:
-            with loader.opened(
-                build, loader.read(build.get(task(compiler))), shared=True
-            ) as opened:
-                loader.execute(opened.create_module(NAME))
+        if SHARED_MODULE not in sys.modules:
+            code = build.get(task(compiler)).read(LIBRARY)
+            with build.cache.scratch() as folder:
+                loader.execute(
+                    loader.open_library(folder, code, shared=True).create_module(SHARED_MODULE)
+                )
 
 
 def _make(compiler: Compiler, space: Workspace) -> None:
@@ -41,8 +47,8 @@ def _make(compiler: Compiler, space: Workspace) -> None:
 
     code = ("-O2", "-fPIC", "-fwrapv", "-w", "-fvisibility=hidden", *flags.any_cpu(compiler))
     chosen = flags.Flags(code, ("NDEBUG",), system_dirs=tuple(python_includes()))
-    text = write_shared_module(space, NAME)
-    unit = steps.Unit(compiler, chosen, "Compiling Cython's shared module", text, local=False)
-    steps.compile_unit(space, unit, space.file("shared.o"))
-    library = space.output(loader.LIBRARY)
-    steps.link(space, compiler, [space.file("shared.o")], flags.shared_library(), library)
+    text = write_shared_module(space, SHARED_MODULE)
+    unit = Unit(compiler, chosen, "Compiling Cython's shared module", text, local=False)
+    compiling.compile_unit(space, unit, space.file("shared.o"))
+    library = space.output(LIBRARY)
+    linking.link(space, compiler, [space.file("shared.o")], flags.shared_library(), library)

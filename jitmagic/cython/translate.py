@@ -18,11 +18,12 @@ from Cython import Utils
 from Cython.Compiler import Errors, Main, Options, Pipeline, Scanning
 from Cython.Compiler.StringEncoding import EncodedString
 
-from ..builder.diagnostics import CELL, Diagnostic, Sources, compile_error
-from ..builder.workspace import Workspace
+from ..builder.build import Workspace
+from ..builder.messages import Sources
+from ..diagnostic import CELL, Diagnostic
+from ..errors import compile_error
 from ..recipe import Recipe
-from . import shared
-from .frontend import file_name, module_name
+from .names import SHARED_MODULE, file_name, module_name
 
 _MESSAGE = re.compile(
     r"(?:(?P<kind>warning|performance hint|note): |\nError compiling Cython file:\n.*?\^\n-{60}\n)"
@@ -43,6 +44,7 @@ class Translation:
     module: str
     path: str  # of the C file; an annotation is beside it
     files: list[str] = field(default_factory=list)  # the .pxd and .pxi files that were read
+    found_folders: list[str] = field(default_factory=list)  # those of them that are on sys.path
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
     @property
@@ -70,13 +72,13 @@ def translate(
     settings = Options.CompilationOptions(
         Options.default_options,
         output_file=made.path,
-        include_path=[os.path.join(space.build.folder, path) for path in ("", *options.include)],
+        include_path=[os.path.join(space.folder, path) for path in ("", *options.include)],
         cplus=options.cplus,
         language_level=int(options.language_level),
         compiler_directives=directives,
         emit_linenums=True,
         annotate=annotate,
-        shared_utility_qualified_name=shared.NAME if use_shared else None,
+        shared_utility_qualified_name=SHARED_MODULE if use_shared else None,
     )
     source = _CellSource(space.write(f"{name}.pyx", _as_utf8(recipe)), file_name(recipe))
     with _compiler(space) as messages:
@@ -88,8 +90,8 @@ def translate(
         error = Pipeline.run_pipeline(
             Pipeline.create_pyx_pipeline(context, settings, result), unit
         )[0]
-    space.build.monitor.record("".join(messages).strip())
-    sources = Sources({CELL: recipe.numbered_source}, made.files.__contains__, space.build.folder)
+    space.monitor.log.add("".join(messages).strip())
+    sources = Sources({CELL: recipe.numbered_source}, made.files.__contains__, space.folder)
     made.diagnostics = [_diagnostic(text, sources, space) for text in messages]
     if error and not any(found.severity == "error" for found in made.diagnostics):
         made.diagnostics.append(Diagnostic("error", f"Cython failed: {error}"))
@@ -161,7 +163,7 @@ class _Context(Main.Context):  # type: ignore[misc]
         found: str | None = super().search_include_directories(
             qualified_name, suffix, *args, **keywords
         )
-        folder = self.space.build.folder
+        folder = self.space.folder
         if suffix == ".py" or qualified_name.startswith("_cell_"):
             return found
         stem = qualified_name.replace(".", "/")
@@ -183,7 +185,7 @@ class _Context(Main.Context):  # type: ignore[misc]
             roots = (found.removesuffix(f"/{name}") for name in names if found.endswith(f"/{name}"))
             for root in () if _is_installed(found) else roots:
                 if root in map(os.path.abspath, sys.path) and _relative(root, folder) != ".":
-                    self.space.meta.setdefault("folders on sys.path", []).append(root)
+                    self.translation.found_folders.append(root)
         return found
 
 
@@ -210,7 +212,7 @@ def _diagnostic(text: str, sources: Sources, space: Workspace) -> Diagnostic:
     found = _MESSAGE.fullmatch(text.rstrip())
     if found is None:
         return Diagnostic("output", text.strip())
-    file = CELL if found["file"] == CELL else _relative(found["file"], space.build.folder)
+    file = CELL if found["file"] == CELL else _relative(found["file"], space.folder)
     kind, message, number = found["kind"], found["text"], int(found["line"])
     message = f"{kind}: {message}" if kind == "performance hint" else message
     column = len(sources.line(file, number)[: int(found["column"])].encode()) + 1

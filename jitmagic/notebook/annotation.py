@@ -11,8 +11,8 @@ from IPython.display import display
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
+from ..product import Row
 from ..recipe import Recipe
-from ..runtime.product import Row
 
 _CAPTIONS = {
     "cpp": "Green loops are vectorised. Click a line to see its assembly.",

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from ..builder import events
-from ..errors import JitError
+from .. import reporting
 from .magics import JitMagics
 
-_MAGICS = (("cell", "cppjit"), ("cell", "cythonjit"), ("line", "jitmagic"))
+_MAGICS = (("cell", "cppjit"), ("cell", "cythonjit"), ("line", "cppjit"), ("line", "jitmagic"))
+_HELPERS = ("jitmagic.builder.background", "jitmagic.cpp.reader.client")
 
 _undo: dict[Any, contextlib.ExitStack] = {}
 
@@ -34,19 +34,21 @@ def load(shell: Any) -> None:
     for event, hook in hooks.items():
         shell.events.register(event, hook)
         undo.callback(shell.events.unregister, event, hook)
-    _replace(undo, events, "new_reporter", magics.new_reporter)
+    shell.input_transformers_cleanup.append(_line_form_if_empty)
+    undo.callback(shell.input_transformers_cleanup.remove, _line_form_if_empty)
+    _replace(undo, reporting, "new_reporter", magics.new_reporter)
     info = "_info" if hasattr(shell.inspector, "_info") else "info"  # IPython 7 has both
     _replace(undo, shell.inspector, info, _with_source(getattr(shell.inspector, info)))
     if hasattr(shell, "kernel"):
-        _replace(undo, events, "output_limit", events.NOTEBOOK_OUTPUT_LIMIT)
+        _replace(undo, reporting, "output_limit", reporting.NOTEBOOK_OUTPUT_LIMIT)
     _show_crash_notes()
 
 
 def unload(shell: Any) -> None:
     if undo := _undo.pop(shell, None):
         undo.close()
-        if background := sys.modules.get("jitmagic.builder.background"):
-            background.stop()
+        for helper in filter(None, map(sys.modules.get, _HELPERS)):
+            helper.stop()
         _before_execution()
 
 
@@ -55,9 +57,16 @@ def _replace(undo: contextlib.ExitStack, owner: Any, name: str, value: Any) -> N
     setattr(owner, name, value)
 
 
+def _line_form_if_empty(lines: list[str]) -> list[str]:
+    """IPython refuses a cell magic with no body, and --header and --help need none."""
+    code = [line for line in lines if line.strip()]
+    is_alone = len(code) == 1 and code[0].split()[0] == "%%cppjit"
+    return [code[0].lstrip()[1:]] if is_alone and code[0].split()[1:] else lines
+
+
 def _before_execution() -> None:
-    if support := sys.modules.get("jitmagic.runtime.support"):
-        support.begin_execution()
+    if startup := sys.modules.get("jitmagic.runtime.startup"):
+        startup.begin_execution()
 
 
 def _with_source(info: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:
@@ -66,7 +75,7 @@ def _with_source(info: Callable[..., dict[str, Any]]) -> Callable[..., dict[str,
     def info_with_source(value: Any, *args: Any, **keywords: Any) -> dict[str, Any]:
         found = info(value, *args, **keywords)
         level = keywords.get("detail_level", args[2] if len(args) > 2 else 0)
-        if level and not found.get("source") and "jitmagic.cells.loads" in sys.modules:
+        if level and not found.get("source") and "jitmagic.session" in sys.modules:
             from .inspection import source_of
 
             found["source"] = source_of(value)
@@ -80,9 +89,7 @@ def _show_crash_notes() -> None:
 
     folder = os.path.join(cache_root(), "crashes")
     if os.path.isdir(folder) and os.listdir(folder):
-        from ..builder.cache import Cache
         from ..runtime.crashes import take_notes
 
-        with contextlib.suppress(JitError):  # the first cell reports a bad cache
-            for note in take_notes(Cache()):
-                print(note, file=sys.stderr)
+        for note in take_notes(folder):
+            print(note, file=sys.stderr)

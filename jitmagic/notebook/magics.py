@@ -7,9 +7,8 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 import traitlets
-from IPython.core.magic import Magics, cell_magic, line_magic, magics_class
+from IPython.core.magic import Magics, cell_magic, line_cell_magic, line_magic, magics_class
 
-from ..builder.events import Reporter
 from ..errors import OptionError
 from ..options import (
     SETTINGS,
@@ -21,6 +20,7 @@ from ..options import (
     split_words,
     suggestion,
 )
+from ..reporting import Reporter
 from .typed import TypedCells
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ class JitMagics(_Settings):  # type: ignore[misc]
         self._namespace: Namespace | None = None
         self._process = os.getpid()
 
-    @cell_magic
-    def cppjit(self, line: str, cell: str) -> None:
-        """Compile C++, and put its functions and classes in the namespace. See %%cppjit --help."""
+    @line_cell_magic
+    def cppjit(self, line: str, cell: str | None = None) -> None:
+        """Compile C++, and put its functions and classes in the namespace. See %cppjit --help."""
         self._run("cpp", line, cell)
 
     @cell_magic
@@ -69,7 +69,7 @@ class JitMagics(_Settings):  # type: ignore[misc]
 
         return NotebookReporter(options)
 
-    def _run(self, language: Language, line: str, cell: str) -> None:
+    def _run(self, language: Language, line: str, cell: str | None) -> None:
         from .. import flagline
         from ..recipe import Recipe, clean_source
         from .namespace import Namespace
@@ -80,7 +80,9 @@ class JitMagics(_Settings):  # type: ignore[misc]
             print(flagline.usage(language))
             return
         options = resolve(language).merged(self._settings(language), "%config JitMagics.{}")
-        source, first_line = self.typed.body(f"{language}jit", cell)
+        if cell is None and not flags.get("header"):
+            raise OptionError("%cppjit needs --header FILE or --help; for code, write %%cppjit")
+        source, first_line = ("", 2) if cell is None else self.typed.body(f"{language}jit", cell)
         recipe = Recipe(language, clean_source(source), options.merged(flags, "--{}"), first_line)
         self._namespace = self._namespace or Namespace(self.shell)
         run_and_present(recipe, self.new_reporter(recipe.options), self._namespace)

@@ -4,17 +4,33 @@ from __future__ import annotations
 
 import builtins
 import re
-from typing import Any
+from typing import Any, NoReturn
 
-from ..cells.loads import Load
 from ..cpp import lexical
-from ..errors import CompileError
+from ..errors import CompileError, NotBoundError
 from ..recipe import Recipe
+from ..session import Load
 
 _UNDECLARED = re.compile(
     r"'(\w+)' (?:was not declared|does not name a type|has not been declared)|"
     r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'"
 )
+
+
+class _Unbound:
+    """Stands where a function that could not be bound would be."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        self.__doc__ = f"{name} was not bound: {reason}"
+
+    def __repr__(self) -> str:
+        return f"<{self.__doc__}>"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise NotBoundError(self.__doc__)
+
+    __getitem__ = __call__
+    __iter__ = None
 
 
 class Namespace:
@@ -33,13 +49,30 @@ class Namespace:
                 replaced.append(f"the builtin {name}")
             elif user_names.get(name, value) is not value and not self._origin(name):
                 replaced.append(f"the variable {name}")
-        # An old version must not pass for what is now a global, or could not be bound.
-        for name in {*load.exports.skipped, *load.exports.variables} - names.keys():
-            if self._origin(name):
+        names |= self._extras(load, names)
+        for name in set(load.exports.variables) - names.keys():
+            if self._origin(name):  # an old version must not pass for what is now a global
                 del user_names[name]
         self._shell.push(names)
         self._origins |= {name: (value, load) for name, value in names.items()}
         return replaced
+
+    def _extras(self, load: Load, names: dict[str, Any]) -> dict[str, Any]:
+        """What the cell did not ask to export takes only a name that is free, or was a cell's."""
+        binder = load.exports.binder
+        found = {name: _Unbound(name, why) for name, why in load.exports.skipped.items()}
+        user_names = self._shell.user_ns
+        return {
+            name: value
+            for name, value in (found | (binder.mentioned if binder else {})).items()
+            if name.isidentifier() and name not in names and not name.startswith("_")
+            if self._gives_way(name, name in found)
+            or not (name in user_names or hasattr(builtins, name))
+        }
+
+    def _gives_way(self, name: str, to_unbound: bool) -> bool:
+        origin = self._origin(name)
+        return bool(origin and (to_unbound or name not in origin.exports.names))
 
     def advise(self, error: CompileError, recipe: Recipe) -> None:
         messages = "\n".join(found.message for found in error.diagnostics)
@@ -56,10 +89,13 @@ class Namespace:
                     f"{name} is from another cell, and each cell is a file of its own. {remedy}"
                 )
                 break
-        stale = [name for name in self._origins if self._origin(name) and _defines(recipe, name)]
+        stale = [name for name in self._origins if self._is_usable(name) and _defines(recipe, name)]
         verb = "is still the version" if len(stale) == 1 else "are still the versions"
         reminder = f"{listed(stale)} {verb} from the last successful run. " if stale else ""
         error.advise(f"{reminder}Full output: %jitmagic log")
+
+    def _is_usable(self, name: str) -> bool:
+        return bool(self._origin(name)) and not isinstance(self._origins[name][0], _Unbound)
 
     def _origin(self, name: str) -> Load | None:
         value, load = self._origins.get(name, (None, None))

@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import types
 
-from ..builder.events import Reporter
-from ..cells import running
-from ..cells.loads import Load
+from ..api import run_cell
 from ..errors import CompileError
+from ..product import Product
 from ..recipe import Recipe
+from ..reporting import Reporter
+from ..session import Load
 from .namespace import Namespace, listed
 
 _MOST_SKIPPED = 10
+_MOST_NAMED = 30
 
 
 def run_and_present(recipe: Recipe, reporter: Reporter, namespace: Namespace) -> None:
-    def before_running(load: Load) -> None:
-        if load.is_program:
+    def before_running(recipe: Recipe, product: Product, seconds: float) -> None:
+        if product.built.kind == "program":
             hint = " \u00b7 to call its functions from Python, add --bind"
-            _summarise(load, reporter, "Program", hint * load.product.entry.meta["functions"])
-            _annotate(load)
+            reporter.summary(
+                f"Program{_timing(product, seconds)}{hint * product.built.has_functions}"
+            )
+            _annotate(recipe, product)
 
     try:
-        load = running.run(recipe, reporter, before_running)
+        load = run_cell(recipe, reporter, before_running)
     except CompileError as error:
         namespace.advise(error, recipe)
         raise error.with_traceback(None) from None
@@ -30,15 +34,13 @@ def run_and_present(recipe: Recipe, reporter: Reporter, namespace: Namespace) ->
         return
     replaced = namespace.inject(load)
     notes = f" \u00b7 replaces {listed(replaced, 4)}" if replaced else ""
-    _summarise(load, reporter, _defined(load), notes + _left_out(load))
-    _annotate(load)
+    reporter.summary(_defined(load) + _timing(load.product, load.seconds) + notes + _left_out(load))
+    _annotate(recipe, load.product)
 
 
-def _summarise(load: Load, reporter: Reporter, subject: str, notes: str) -> None:
-    seconds = load.seconds
+def _timing(product: Product, seconds: float) -> str:
     time = f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-    how = f"compiled in {time}" if load.compiled else f"cached, {time}"
-    reporter.summary(f"{subject} \u00b7 {how}{notes}")
+    return f" \u00b7 compiled in {time}" if product.compiled else f" \u00b7 cached, {time}"
 
 
 def _defined(load: Load) -> str:
@@ -51,7 +53,7 @@ def _left_out(load: Load) -> str:
     skipped = list(load.exports.skipped.items())
     lines = [f"Not bound: {path}, because {reason}" for path, reason in skipped[:_MOST_SKIPPED]]
     if rest := [path for path, _ in skipped[_MOST_SKIPPED:]]:
-        lines.append(f"Not bound either: {', '.join(rest)}")
+        lines.append(f"Not bound either: {listed(rest, _MOST_NAMED)}")
     if variables := load.exports.variables:
         name = load.recipe.options.name
         where = f"as {name}.{variables[0]}" if name else "through the module; name it with -n"
@@ -59,8 +61,8 @@ def _left_out(load: Load) -> str:
     return "".join(f"\n{line}" for line in lines)
 
 
-def _annotate(load: Load) -> None:
-    if load.product.annotation is not None:
+def _annotate(recipe: Recipe, product: Product) -> None:
+    if product.annotation is not None:
         from .annotation import show
 
-        show(load.recipe, load.product.annotation)
+        show(recipe, product.annotation)

@@ -8,8 +8,8 @@ from typing import Any
 
 from IPython.display import display
 
-from ..builder.events import Progress, Reporter
 from ..options import Options
+from ..reporting import Progress, Reporter
 
 _STYLE = (
     "margin:0;opacity:.7;font:.85em/1.5 var(--jp-ui-font-family,sans-serif);white-space:pre-wrap"

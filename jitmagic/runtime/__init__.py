@@ -1,1 +1,1 @@
-"""Loads compiled code and runs it: Python objects, native output, the crash guard."""
+"""Loads compiled code and runs it: Python objects, native output, the crash guard. It never builds."""

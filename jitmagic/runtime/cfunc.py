@@ -5,7 +5,8 @@ from __future__ import annotations
 import ctypes
 from typing import Any
 
-from .binding.types import NUMBERS, CppType
+from ..interface import Type
+from .binding.pointers import CTYPES
 
 
 def as_ctypes(function: Any) -> Any:
@@ -15,17 +16,21 @@ def as_ctypes(function: Any) -> Any:
     if len(details.overloads) > 1:
         raise TypeError(f"{details.path} has {len(details.overloads)} overloads; cfunc needs one")
     overload = details.overloads[0]
-    types = [_ctype(details.path, type_) for type_ in overload.types]
-    if overload.address is None:
+    types = [overload.result, *(parameter.type for parameter in overload.parameters)]
+    signature = ctypes.CFUNCTYPE(*(_ctype(details.path, type_) for type_ in types))
+    if not details.addresses[0]:
         raise TypeError(f"{details.path} is no plain function; call it from one, and pass that")
-    return ctypes.CFUNCTYPE(*types)(overload.address)
+    return signature(details.addresses[0])
 
 
-def _ctype(path: str, type_: CppType) -> Any:
-    name = type_.cpp.removeprefix("const ")
-    special = {"void": None, "void*": ctypes.c_void_p, "char*": ctypes.c_char_p}
-    if name in special or name in NUMBERS:
-        return (special | NUMBERS)[name]
-    if name.endswith("*") and name[:-1] in NUMBERS:
-        return ctypes.POINTER(NUMBERS[name[:-1]])
-    raise TypeError(f"cfunc needs a function of numbers and pointers, and {path} uses {type_.cpp}")
+def _ctype(path: str, type_: Type) -> Any:
+    target, is_pointer = type_.target, type_.form == "pointer"
+    if type_.form == "void":
+        return None
+    if is_pointer and target.form in ("void", "char"):
+        return ctypes.c_void_p if target.form == "void" else ctypes.c_char_p
+    if type_.value is type_ and target.form == "number" and target.dtype in CTYPES:
+        return ctypes.POINTER(CTYPES[target.dtype]) if is_pointer else CTYPES[target.dtype]
+    raise TypeError(
+        f"cfunc needs a function of numbers and pointers, and {path} uses {type_.shown}"
+    )

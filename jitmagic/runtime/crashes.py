@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import glob
 import os
 import re
 import shutil
@@ -12,8 +13,7 @@ import tempfile
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ..builder.cache import Cache, children
-from ..builder.diagnostics import CELL
+from ..diagnostic import CELL
 from ..errors import CrashError
 
 _CAUSES = {
@@ -89,10 +89,10 @@ def _locate(trace: Sequence[int]) -> str:
     return ""
 
 
-def take_notes(cache: Cache) -> list[str]:
+def take_notes(folder: str) -> list[str]:
     """The crashes that ended earlier processes. Each is told once."""
     notes = []
-    for path in children(os.path.join(cache.root, "crashes")):
+    for path in sorted(glob.glob(f"{glob.escape(folder)}/*")):
         with contextlib.suppress(OSError, ValueError, KeyError):
             with open(path, encoding="utf-8", errors="replace") as file:
                 text = file.read()

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 
-from ..builder import events
+from .. import reporting
 from . import binding
 
 _CUT_OFF = 0
@@ -43,5 +43,5 @@ def write(number: int, data: bytes) -> None:
 def cut_off() -> None:
     for decoder in _decoders.values():
         decoder.reset()
-    write(2, f"\n[Output was cut off after {(events.output_limit or 0) >> 20} MiB.]\n".encode())
+    write(2, f"\n[Output was cut off after {(reporting.output_limit or 0) >> 20} MiB.]\n".encode())
     sys.stderr.flush()

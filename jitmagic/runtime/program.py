@@ -16,12 +16,10 @@ import termios
 import time
 from collections.abc import Sequence
 
-from ..builder import events
-from ..builder.diagnostics import CELL
+from .. import reporting
+from ..diagnostic import CELL
 from ..errors import ProgramError
 from . import output
-
-EXECUTABLE = "program"
 
 _POLL_S = 0.05
 _READ_CALL = {"x86_64": "0", "aarch64": "63"}.get(platform.machine())
@@ -79,7 +77,7 @@ def run(path: str, args: Sequence[str], stdin: str | None, folder: str, source: 
 
 def _attend(process: subprocess.Popen[bytes], terminal: int, interactive: bool) -> None:
     assert process.stderr
-    shown, limit, flushed_at = 0, events.output_limit, 0.0
+    shown, limit, flushed_at = 0, reporting.output_limit, 0.0
     with selectors.DefaultSelector() as selector:
         selector.register(terminal, selectors.EVENT_READ, 1)
         selector.register(process.stderr, selectors.EVENT_READ, 2)

@@ -7,14 +7,15 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 
+from ... import support
 from ...builder import flags
 from ...cpp import prelude
 from ...options import Options
+from ...product import Built
 
 
-def lists(
-    kind: str, options: Options, libraries: Mapping[str, bool], values: Mapping[str, str]
-) -> str:
+def lists(built: Built, options: Options, values: Mapping[str, str]) -> str:
+    kind = built.kind
     name, home, module = values["name"], values["home"], values["module"]
     standard = (
         re.sub(r"\D", "", options.std or "") if re.search(r"\+\+|^\d", options.std or "") else "20"
@@ -46,10 +47,7 @@ def lists(
         for m in options.define
         if kind != "bound" or options.src or prelude.configures_a_library(m)
     ]
-    defines += [f"JIT_TIER={prelude.EVERYTHING}"] if kind == "bound" else []
-    defines += ["JIT_EIGEN"] * libraries.get("eigen", False) + ["JIT_TORCH"] * (
-        "torch" in options.pkg
-    )
+    defines += ["JIT_GLUE"] * (kind == "bound")
     code = [
         f"-O{options.optimize}",
         *flags.arithmetic(options),
@@ -64,15 +62,16 @@ def lists(
         "link_libraries",
         ["Python::NumPy", *options.link_args, *(f"-l{lib}" for lib in options.lib)],
     )
+    watched = "".join(f",--wrap={name}" for name in support.watched() if kind == "bound")
     lines += [
         "if(NOT APPLE)",
-        f"  target_link_options({module} PRIVATE LINKER:-Bsymbolic)",
+        f"  target_link_options({module} PRIVATE LINKER:-Bsymbolic{watched})",
         "endif()",
     ]
-    if libraries["openmp"]:
+    if built.openmp:
         lines.append("find_package(OpenMP REQUIRED)")
         add("link_libraries", ["OpenMP::OpenMP_C", "OpenMP::OpenMP_CXX"])
-    if libraries.get("eigen"):
+    if built.eigen:
         lines.append("find_package(Eigen3 REQUIRED NO_MODULE)")
         add("link_libraries", ["Eigen3::Eigen"])
     for package in options.pkg:
@@ -98,15 +97,17 @@ def _target(kind: str, options: Options, name: str, home: str, module: str) -> l
     source = _quoted(f"{home}/{name}.cpp")
     if kind == "pybind11":
         return ["find_package(pybind11 CONFIG REQUIRED)", f"pybind11_add_module({module} {source})"]
-    if kind != "cython":
-        source = (
-            f"{_quoted(f'{home}/bindings.cpp')} support/runtime/runtime.c"
-            if kind == "bound"
-            else source
-        )
+    if kind == "nanobind":
         return [
             "find_package(nanobind CONFIG REQUIRED)",
             f"nanobind_add_module({module} NOMINSIZE {source})",
+        ]
+    if kind == "bound":
+        glue = " ".join(_quoted(f"{home}/{part}.cpp") for part in ("bindings", "conversions"))
+        return [
+            f"python_add_library({module} MODULE WITH_SOABI {glue}",
+            "  support/jit/glue/support.cpp support/runtime/runtime.c)",
+            f"set_target_properties({module} PROPERTIES CXX_VISIBILITY_PRESET hidden)",
         ]
     output = f"${{CMAKE_CURRENT_BINARY_DIR}}/{module}.{'cpp' if options.cplus else 'c'}"
     search = [

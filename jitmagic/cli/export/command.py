@@ -6,18 +6,18 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...builder import events
+from ... import pipeline, reporting, session
 from ...builder.cache import Cache
-from ...cells import names, running
-from ...cells.loads import Load
-from ...cpp.headers import Included
+from ...cpp import lexical
 from ...errors import JitError, OptionError, ToolchainError
 from ...options import suggestion
+from ...product import IncludedCell, Product
 from ...recipe import Recipe
+from ...session import Load, Resolved
 from ..notebooks import read_cells
 from .project import project_files
 
@@ -32,12 +32,12 @@ def export(
     load = _from_notebook(name, notebook) if notebook else _from_session(name)
     if load.exports.binder and load.recipe.cells:  # the package must bind their classes as well
         with load.snapshot.as_it_was() as recipe:
-            source = Included(recipe).flattened(recipe.source)
-            load = _loaded(replace(recipe, source=source, cells={}))
+            load = _loaded(_flattened(recipe, load.product.built.included))
     folder = Path(os.path.expanduser(output or name))
     _write(folder, project_files(name, version, load), force)
     print(f"Wrote {folder}. Install it with: pip install {folder.absolute()}")
-    if templates := load.product.entry.meta.get("templates"):
+    plan, binder = load.product.built.plan, load.exports.binder
+    if plan and binder and (templates := [binder.path(t.name) for t in plan.interface.templates]):
         print(
             f"Left out, since a template needs a compiler when it is called: {', '.join(templates)}"
         )
@@ -46,12 +46,12 @@ def export(
 
 
 def _from_session(name: str) -> Load:
-    if name not in names.newest:
+    if name not in session.current.named:
         raise OptionError(
-            f"no cell named {name} has run here{suggestion(name, names.newest)} "
+            f"no cell named {name} has run here{suggestion(name, session.current.named)} "
             "(to read one from a saved notebook, add --from NOTEBOOK)"
         )
-    return names.newest[name]
+    return session.current.named[name]
 
 
 def _from_notebook(name: str, notebook: str) -> Load:
@@ -70,19 +70,33 @@ def _from_notebook(name: str, notebook: str) -> Load:
             raise JitError(f"the cell {name} does not run by itself: {error!r}") from None
 
 
+def _flattened(recipe: Recipe, included: Sequence[IncludedCell]) -> Recipe:
+    """The included cells and then the cell itself, as one."""
+    parts = [
+        f"// From the cell {cell.file[:-2]}.\n{lexical.define_lines(own.options.define)}{cell.text.strip()}\n\n"
+        for cell, own in zip(included, recipe.all_cells().values(), strict=True)
+    ]
+    inclusion = rf'(?m)^[ \t]*#\s*include\s*"({"|".join(re.escape(c.file) for c in included)})".*\n'
+    source = re.sub(inclusion, "", "".join([*parts, recipe.source]))
+    headers = (h for cell in (*recipe.all_cells().values(), recipe) for h in cell.options.header)
+    options = replace(recipe.options, header=tuple(dict.fromkeys(headers)))
+    return replace(recipe, source=source, cells={}, options=options)
+
+
 def _loaded(recipe: Recipe) -> Load:
-    """Stubs are written from the loaded module."""
+    """The stub of a Cython cell is written from its loaded module."""
     included: dict[str, Load] = {}
     for name, cell in [*recipe.all_cells().items(), ("", recipe)]:
         cell = replace(cell, folder=recipe.folder, options=replace(cell.options, annotate=False))
-        load = included[name] = Load(cell, {inner: included[inner] for inner in cell.all_cells()})
-        running.start(load, cell, events.new_reporter(cell.options), _refuse_program)
+        resolved = Resolved(cell, {inner: included[inner] for inner in cell.all_cells()})
+        reporter = reporting.new_reporter(cell.options)
+        included[name] = pipeline.run(session.current, resolved, reporter, _refuse_program)
     return included[""]
 
 
-def _refuse_program(load: Load) -> None:
-    if load.is_program:
-        raise OptionError(f"{load.recipe.options.name} is a program; give its cell --bind")
+def _refuse_program(recipe: Recipe, product: Product, seconds: float) -> None:
+    if product.built.kind == "program":
+        raise OptionError(f"{recipe.options.name} is a program; give its cell --bind")
 
 
 def _write(folder: Path, files: Mapping[str, bytes], force: bool) -> None:

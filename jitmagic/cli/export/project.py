@@ -5,35 +5,32 @@ from __future__ import annotations
 import importlib.metadata
 import json
 import os
+import pprint
 import re
 import string
 from dataclasses import replace
 from pathlib import Path
 
-from ...builder.build import Build
-from ...builder.cache import with_tuples
-from ...builder.events import Silent
 from ...builder.versions import PACKAGE
-from ...cells.loads import Load
-from ...cells.running import build_cell
-from ...cpp import lexical, prelude
-from ...cpp.headers import Included
-from ...cpp.request import EXPORTED
+from ...cpp.units import as_header, include_lines
 from ...errors import OptionError
 from ...options import Options
+from ...product import Built
+from ...session import Load
 from . import cmake
-from .stubs import stub
+from .stubs import bound_stub, module_stub
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SUPPORT = {"cpp/include/jit": "support/jit", "runtime/native": "support/runtime"}
+_NOT_NEEDED = ("own_", "reading_", "streams")
 
 
 def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
-    meta = load.product.entry.meta
-    kind = meta.get("kind", "cython")
-    if kind == "program" or load.recipe.options.cuda or lexical.has_kernel(load.recipe.source):
+    built = load.product.built
+    kind = built.kind
+    if kind == "program" or built.cuda:
         raise OptionError(f"{name} is a program or a CUDA cell, and neither can be exported")
-    for cell in load.imported:
+    for cell in load.cell.imported:
         raise OptionError(f"{name} imports the cell {cell}, which a package cannot hold; join them")
     recipe = replace(load.snapshot.recipe, options=_all_options(load))
     snapshot = replace(load.snapshot, recipe=recipe).portable()
@@ -48,34 +45,40 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
         "name": name,
         "version": version,
         "home": home,
-        "module": meta.get("module", "_native"),
+        "module": {"bound": "_jitmagic_runtime", "cython": "_native"}.get(kind, built.module),
+        "nogil": str(options.nogil or built.openmp),
+        "threads": str(built.threads),
     }
     values |= _requirements(kind, options, load)
-    texts = {
-        f"{home}/{header}": text for header, text in Included(load.recipe).plain_headers.items()
-    }
+    texts = {f"{home}/{cell.file}": as_header(cell, portable=True) for cell in built.included}
     if kind == "bound":
-        texts |= _bound_sources(name, home, load)
+        texts |= _bound_sources(name, home, built)
     else:
-        texts[f"{home}/{name}.{'pyx' if kind == 'cython' else 'cpp'}"] = snapshot.recipe.source
+        texts[f"{home}/{name}.{'pyx' if kind == 'cython' else 'cpp'}"] = (
+            include_lines(recipe) + snapshot.recipe.source
+        )
     texts |= {
         "pyproject.toml": _filled("pyproject.toml", values),
         "README.md": _filled("README.md", values),
-        "CMakeLists.txt": cmake.lists(kind, options, meta["libraries"], values),
+        "CMakeLists.txt": cmake.lists(built, options, values),
         f"python/{name}/__init__.py": _filled(
             "bound.py" if kind == "bound" else "plain.py", values
         ),
-        f"python/{name}/__init__.pyi": stub(load.exports),
+        f"python/{name}/__init__.pyi": bound_stub(built.plan)
+        if built.plan
+        else module_stub(load.exports),
         f"python/{name}/py.typed": "",
     }
     folders = _SUPPORT if kind == "bound" or load.recipe.cells else {}
     folders = folders | (
-        {"runtime/binding": f"python/{name}/_support/binding"} if kind == "bound" else {}
+        {"runtime/binding": f"python/{name}/_support/runtime/binding"} if kind == "bound" else {}
     )
     for source, target in folders.items():
         for path in sorted(Path(PACKAGE, source).rglob("*.*")):
-            if path.suffix in (".h", ".c", ".py") and not path.name.startswith("own_"):
+            if path.suffix in (".h", ".c", ".cpp", ".py") and not path.name.startswith(_NOT_NEEDED):
                 files[f"{target}/{path.relative_to(Path(PACKAGE, source))}"] = path.read_bytes()
+    if kind == "bound":
+        files[f"python/{name}/_support/interface.py"] = Path(PACKAGE, "interface.py").read_bytes()
     for taken in files.keys() & texts.keys():
         raise OptionError(
             f"the local file {os.path.basename(taken)} has the name of a generated one"
@@ -84,23 +87,23 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
 
 
 def _all_options(load: Load) -> Options:
-    options = replace(
-        load.recipe.options, **with_tuples(load.product.entry.meta.get("options", {}))
-    )
+    options = load.product.built.options or load.recipe.options
     folders = dict.fromkeys(options.include + load.snapshot.recipe.options.include)
     return replace(options, include=tuple(folders))
 
 
-def _bound_sources(name: str, home: str, load: Load) -> dict[str, str]:
-    with load.snapshot.as_it_was() as recipe, Build(recipe.folder, Silent()) as build:
-        entry = load.product.entry
-        if not entry.is_intact():
-            entry = build_cell(build, recipe).entry
-        text, glue = map(entry.read, EXPORTED)
-    text = re.sub(r"(?m)^#line \d+\n", "", text).lstrip("\n")
-    late = tuple(m for m in load.recipe.options.define if not prelude.configures_a_library(m))
-    opening = _filled("bindings.cpp", {"name": name, "defines": lexical.define_lines(late)})
-    return {f"{home}/{name}.cpp": text, f"{home}/bindings.cpp": f"{opening}\n{glue}"}
+def _bound_sources(name: str, home: str, built: Built) -> dict[str, str]:
+    glue = built.glue
+    assert glue and built.plan
+    values = {"name": name, "tier": glue.tier, "opening": glue.opening}
+    return {
+        f"{home}/{name}.cpp": re.sub(r"(?m)^#line \d+\n", "", glue.text).lstrip("\n"),
+        f"{home}/bindings.cpp": _filled("bindings.cpp", values) + glue.own,
+        f"{home}/conversions.cpp": _filled("conversions.cpp", values) + glue.shared,
+        f"python/{name}/_support/plan.py": _filled(
+            "plan.py", {"plan": pprint.pformat(built.plan, width=200)}
+        ),
+    }
 
 
 def _requirements(kind: str, options: Options, load: Load) -> dict[str, str]:
@@ -108,9 +111,9 @@ def _requirements(kind: str, options: Options, load: Load) -> dict[str, str]:
         major, minor = importlib.metadata.version(package).split(".")[:2]
         return f"{package}=={major}.{minor}.*"
 
-    tool = pinned("nanobind" if kind == "bound" else kind)
+    tools = [] if kind == "bound" else [pinned(kind)]
     # A module built against NumPy 2 runs on NumPy 1.26 as well. Torch has no stable ABI.
-    building, running = ["scikit-build-core>=0.10", tool, "numpy>=2"], ["numpy>=1.26,<3"]
+    building, running = ["scikit-build-core>=0.10", *tools, "numpy>=2"], ["numpy>=1.26,<3"]
     distributions = importlib.metadata.packages_distributions()
     lines = re.findall(
         r"(?m)^\s*(?:from\s+(\w+)\S*\s+(c?)import|(c?)import\s+(\w+))", load.recipe.source

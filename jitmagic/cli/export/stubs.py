@@ -1,18 +1,19 @@
-"""A type stub, written from the loaded module."""
+"""Type stubs: from a bound cell's plan, or else from what a loaded module shows."""
 
 from __future__ import annotations
 
 import enum
 import inspect
-import re
 import textwrap
 import types
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ...runtime.binding.classes import Variable
-from ...runtime.binding.types import CppType
-from ...runtime.product import Exports
+from ...interface import Binding, Class, Enum, Name, Plan, Type
+from ...runtime.binding.arrays import dtype_name
+from ...runtime.binding.spelling import Speller
+from ...session import Exports
 
 _OPENING = """import enum
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
@@ -22,104 +23,145 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 """
-_SHOWN_DUNDERS = re.compile(
-    r"__(?!new|setstate|reduce|module|doc|slots|source|hash|dict|weakref|pyx)[a-z]+__"
-)
+_LITERALS = (bool, int, float, complex, str, bytes, list, dict, set, tuple)
 
 
-def stub(exports: Exports) -> str:
-    members = dict(exports.names)
-    members |= {
-        name: vars(type(exports.module))[name] for name in exports.variables if "." not in name
-    }
-    writer = _Writer(exports)
-    return _OPENING + "".join(f"{line}\n" for line in writer.members(members, in_class=False))
+def bound_stub(plan: Plan) -> str:
+    return _OPENING + "".join(f"{line}\n" for line in _PlanWriter(plan).scope(""))
 
 
-class _Writer:
-    def __init__(self, exports: Exports) -> None:
-        self._is_bound = exports.binder is not None
-        self._home = {exports.module.__name__, getattr(exports.module.__spec__, "name", "")}
-        classes = exports.binder.classes if exports.binder else {}
-        own = {name: made for name, made in classes.items() if made._jit_binder is exports.binder}
-        self._classes = {
-            name: made.__qualname__ for name, made in own.items() if "[" not in made.__qualname__
-        }
+def module_stub(exports: Exports) -> str:
+    homes = {exports.module.__name__, getattr(exports.module.__spec__, "name", "")}
+    return _OPENING + "".join(f"{line}\n" for line in _members(exports.names, homes))
 
-    def members(self, members: dict[str, Any], in_class: bool) -> Iterator[str]:
-        for name, value in members.items():
-            hidden = name.startswith("_") and not (in_class and _SHOWN_DUNDERS.fullmatch(name))
-            if not hidden and type(value).__name__ != "Template":
-                yield from self._member(name, value)
 
-    def _member(self, name: str, value: Any) -> Iterator[str]:
+class _PlanWriter(Speller):
+    """A namespace is written as a class of static methods."""
+
+    def __init__(self, plan: Plan) -> None:
+        interface = plan.interface
+        self._paths: dict[str, str] = {"": ""}  # of each class and enum, by its key
+        self._headings: dict[str, tuple[str, str]] = {}
+        self._lines: dict[str, list[str]] = defaultdict(list)  # of each scope, by its path
+        for declared in interface.types:
+            self._paths[declared.type.key] = self._path(declared.name)
+        for declared in interface.types:
+            self._declare(declared)
+        groups: dict[Name, list[Binding]] = defaultdict(list)
+        for bound in plan.bindings:
+            if bound.kind != "set" and plan.failures.keys().isdisjoint(
+                [bound.callee, bound.thunks[0]]
+            ):
+                groups[bound.name].append(bound)
+        aggregates = {found.type.key for found in interface.classes if found.by_field}
+        for name, group in groups.items():
+            if name.path == "__init__" and name.owner in aggregates:
+                fields = (
+                    v for v in interface.variables if v.is_field and v.name.owner == name.owner
+                )
+                listed = "".join(f", {field.name.path}: Any = ..." for field in fields)
+                self._add(
+                    name, lambda own, listed=listed: [f"def {own}(self{listed}) -> None: ..."]
+                )
+            elif not name.path.startswith("_jit"):
+                self._add(name, lambda own, group=group: self._bound(own, group))
+        for constant in interface.constants:
+            self._add(constant.name, lambda own, c=constant: [f"{own}: {type(c.value).__name__}"])
+        for name, type_ in interface.aliases:
+            if self._path(name) != self._paths[type_.key]:
+                self._add(name, lambda own, type_=type_: [f"{own} = {self.named(type_)}"])
+
+    def named(self, type_: Type) -> str:
+        path = self._paths[type_.key]
+        return "Any" if "[" in path else path
+
+    def array(self, element: Type, rank: int, given: bool, writable: bool) -> str:
+        dtype = dtype_name(element.dtype).replace("bool", "bool_")
+        return "ArrayLike" if given and not writable else f"NDArray[np.{dtype}]"
+
+    def opaque(self, text: str) -> str:
+        return "Any"
+
+    def scope(self, path: str) -> Iterator[str]:
+        prefix = f"{path}." if path else ""
+        paths = (
+            other for other in (*self._headings, *self._lines) if other.startswith(prefix) and other
+        )
+        for name in dict.fromkeys(other.removeprefix(prefix).partition(".")[0] for other in paths):
+            heading, doc = self._headings.get(prefix + name, (f"class {name}:", ""))
+            yield from (
+                _block(heading, doc, self.scope(prefix + name)) if name.isidentifier() else ()
+            )
+        yield from self._lines.get(path, ())
+
+    def _path(self, name: Name) -> str:
+        return f"{self._paths[name.owner]}.{name.path}".lstrip(".")
+
+    def _add(self, name: Name, write: Any) -> None:
+        scope, _, own = self._path(name).rpartition(".")
+        self._lines[scope] += write(own)
+
+    def _declare(self, declared: Class | Enum) -> None:
+        path = self._paths[declared.type.key]
+        if isinstance(declared, Enum):
+            bases = ["enum.Enum" if declared.scoped else "enum.IntEnum"]
+            self._lines[path] += [f"{member} = {value}" for member, value in declared.members]
+            for member, _ in () if declared.scoped else declared.members:
+                self._lines[path.rpartition(".")[0]].append(
+                    f"{member}: {self.named(declared.type)}"
+                )
+        else:
+            bases = [name for name in map(self.named, declared.bases) if name != "Any"]
+        listed = f"({', '.join(bases)})" if bases else ""
+        self._headings[path] = f"class {path.rpartition('.')[2]}{listed}:", declared.doc
+
+    def _bound(self, own: str, group: Sequence[Binding]) -> Iterator[str]:
+        for bound in group:
+            result = "None" if bound.kind == "constructor" else self(bound.result, False)
+            if bound.kind == "get":
+                yield f"{own}: {result}"
+                continue
+            listed = (
+                p.name
+                if p.name == "self"
+                else f"{p.name}: {self(p.type)}{' = ...' * bool(p.default)}"
+                for p in bound.parameters
+            )
+            is_static = bound.kind == "function" and "." in self._path(bound.name)
+            yield from ["@overload"] * (len(group) > 1) + ["@staticmethod"] * is_static
+            yield from _block(f"def {own}({', '.join(listed)}) -> {result}:", bound.doc, ())
+
+
+def _members(members: Mapping[str, Any], homes: set[str], in_class: bool = False) -> Iterator[str]:
+    for name, value in members.items():
+        is_method = in_class and name.endswith("__") and callable(value)
+        if name.startswith("_") and not (
+            is_method and not name.startswith(("__new", "__pyx", "__reduce", "__setstate"))
+        ):
+            continue
         static = ["@staticmethod"] if isinstance(value, staticmethod) else []
         value = value.__func__ if static else value
-        getter = value._get if isinstance(value, Variable) else getattr(value, "fget", None)
-        if isinstance(value, type) and value.__module__ in self._home:
-            yield from self._class(name, value)
-        elif isinstance(value, types.ModuleType) and self._is_bound:
-            inner = {k: v for k, v in (vars(type(value)) | vars(value)).items() if k[0] != "_"}
-            inner = {
-                k: staticmethod(v) if hasattr(v, "_jit_details") else v for k, v in inner.items()
-            }
-            yield from _block(f"class {name}:", None, self.members(inner, in_class=True))
-        elif getter and hasattr(getter, "_jit_details"):
-            yield f"{name}: {self._type(getter._jit_details.overloads[0].types[0], False)}"
-        elif details := getattr(value, "_jit_details", None):
-            for overload in details.overloads:
-                yield from ["@overload"] * (len(details.overloads) > 1) + static
-                yield from _block(f"def {name}{self._signature(overload)}:", overload.doc, ())
+        if isinstance(value, type) and value.__module__ in homes:
+            yield from _class(name, value, homes)
         elif callable(value) and not isinstance(value, type):
             yield from static
             yield from _block(
                 f"def {name}{_plain_signature(value)}:", getattr(value, "__doc__", None), ()
             )
         elif not isinstance(value, types.ModuleType):
-            known = type(value) in (bool, int, float, complex, str, bytes, list, dict, set, tuple)
-            bound = self._classes.get(getattr(value, "_jit_path", ""), "Any")
-            yield f"{name}: {type(value).__name__ if known else bound}"
+            yield f"{name}: {type(value).__name__ if type(value) in _LITERALS else 'Any'}"
 
-    def _class(self, name: str, made: type) -> Iterator[str]:
-        if issubclass(made, enum.Enum):
-            base = "enum.IntEnum" if issubclass(made, int) else "enum.Enum"
-            body = [f"{key} = {member.value!r}" for key, member in made.__members__.items()]
-            yield from _block(f"class {name}({base}):", made.__doc__, body)
-        else:
-            bases = ", ".join(
-                b.__qualname__
-                for b in made.__bases__
-                if b.__module__ in self._home and "[" not in b.__qualname__
-            )
-            members = self.members(dict(vars(made)), in_class=True)
-            yield from _block(
-                f"class {name}({bases}):" if bases else f"class {name}:", made.__doc__, members
-            )
 
-    def _signature(self, overload: Any) -> str:
-        listed = [
-            name
-            if name == "self"
-            else f"{name}: {self._type(type_, True)}{' = ...' * bool(default)}"
-            for (name, default), type_ in zip(overload.parameters, overload.types[1:], strict=True)
+def _class(name: str, made: type, homes: set[str]) -> Iterator[str]:
+    if issubclass(made, enum.Enum):
+        bases = "enum.IntEnum" if issubclass(made, int) else "enum.Enum"
+        body: Iterable[str] = [
+            f"{key} = {member.value!r}" for key, member in made.__members__.items()
         ]
-        return f"({', '.join(listed)}) -> {self._type(overload.types[0], False)}"
-
-    def _type(self, type_: CppType, given: bool) -> str:
-        named = re.sub(
-            r"\{([^{}]*)\}", lambda m: self._classes.get(m[1], "Any"), type_.python or "Any"
-        )
-        text = CppType(named, type_.cpp).spelled(given)
-
-        def array(match: re.Match[str]) -> str:
-            dtype = match[1].replace("bool", "bool_")
-            return "ArrayLike" if given and "writable" not in match[0] else f"NDArray[np.{dtype}]"
-
-        return re.sub(
-            r"types\.CapsuleType|torch\.Tensor",
-            "Any",
-            re.sub(r"ndarray\[(\w+)[^\]]*\]", array, text),
-        )
+    else:
+        bases = ", ".join(base.__qualname__ for base in made.__bases__ if base.__module__ in homes)
+        body = _members(vars(made), homes, in_class=True)
+    yield from _block(f"class {name}({bases}):" if bases else f"class {name}:", made.__doc__, body)
 
 
 def _plain_signature(function: Any) -> str:
@@ -134,7 +176,7 @@ def _plain_signature(function: Any) -> str:
     return f"{inspect.Signature(plain)} -> Any".replace("=Ellipsis", "=...")
 
 
-def _block(heading: str, doc: str | None, body: Any) -> Iterator[str]:
+def _block(heading: str, doc: str | None, body: Iterable[str]) -> Iterator[str]:
     text = (doc or "").replace("\\", "\\\\").replace('"', '\\"')
     lines = [*([f'"""{text}"""'] if text else []), *body]
     yield heading if lines else f"{heading} ..."

@@ -1,6 +1,6 @@
-"""Makes Python objects from what a C++ cell's glue describes.
+"""Makes Python objects from a C++ cell's plan and its loaded binary.
 
-It needs nothing else of jitmagic but the native module, so an exported package carries a copy.
+It needs only interface.py and the native module, so an exported package carries a copy.
 """
 
 from typing import Any

@@ -5,12 +5,12 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-FROM_FIELDS = "_jit_from_"  # with the first fields' names, a function that makes it from those
+from ...interface import FROM_FIELDS
 
 
 def make_init(owner: Any, construct: Any) -> Any:
     name, fields = owner.__qualname__, owner._jit_fields
-    computed = [field for field in fields if f"computes-{field}" in owner._jit_traits]
+    computed = [field for field in fields if field in owner._jit_computed]
 
     def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:
         if len(args) > len(fields) or (kwargs and not kwargs.keys() <= set(fields[len(args) :])):
@@ -45,7 +45,7 @@ def make_init(owner: Any, construct: Any) -> Any:
         maker(count)(self, *values)
 
     def maker(count: int) -> Any:
-        return vars(owner).get(FROM_FIELDS + "_".join(fields[:count])) if count else construct
+        return vars(owner).get(f"{FROM_FIELDS}{count}") if count else construct
 
     parameter = inspect.Parameter
     signature = inspect.Signature(

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import struct
+import sys
 import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from .types import array_dtype, dtype_name
+from ...interface import Type
 
 _LARGE_BYTES = 2**22
+_KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
 _refusal: ContextVar[tuple[int, str]] = ContextVar("refusal", default=(0, ""))
 _warned: set[tuple[str, str]] = set()
 
 
 @contextlib.contextmanager
-def _remembering_refusal(value: Any) -> Iterator[None]:
+def remembering_refusal(value: Any) -> Iterator[None]:
     """Another overload may still fit, so the reason is kept until none has."""
     try:
         yield
@@ -36,9 +40,10 @@ def as_array(
 ) -> Any:
     import numpy as np
 
-    dtype = np.dtype(dtype_name(kind, size))
-    with _remembering_refusal(value):
-        array = shared_view(value, writable)
+    dtype = np.dtype(f"{kind}{size}")
+    with remembering_refusal(value):
+        array = _pointed_to(value, dtype) if ndim < 0 else None
+        array = shared_view(value, writable) if array is None else array
         if array is None:
             if writable:
                 raise TypeError("a write would land in a copy; pass an array, or make it const")
@@ -61,6 +66,22 @@ def as_array(
             _warned.add((fault, dtype.name))
             warnings.warn(f"a large array is copied on each call, because {fault}", stacklevel=2)
         return np.array(array, dtype, order="F" if fortran else "C")
+
+
+def _pointed_to(value: Any, dtype: Any) -> Any:
+    """What only a pointer takes: C's own values and pointers, and bytes of either sign."""
+    import numpy as np
+
+    if isinstance(value, ctypes._Pointer):
+        first = np.ctypeslib.as_array(value, (1,))
+        first.flags.writeable = "__setitem__" not in vars(type(value))
+        if first.dtype != dtype:  # converting would copy one element of many
+            raise TypeError(f"it points to {first.dtype}")
+        return first
+    if isinstance(value, ctypes._SimpleCData):
+        return np.asarray(memoryview(value)).reshape(1)
+    is_bytes = isinstance(value, bytes | bytearray) or getattr(value, "_type_", 0) is ctypes.c_char
+    return np.frombuffer(value, dtype) if is_bytes and dtype.itemsize == 1 else None
 
 
 def _all_integers(value: Any) -> bool:
@@ -114,36 +135,36 @@ def _check_cast(array: Any, dtype: Any) -> None:
         raise TypeError(f"its dtype {array.dtype} cannot become {dtype} without loss")
 
 
-def check_write_back(target: Any, name: str, element: str) -> None:
-    """Raise unless a container's new contents could be put into `target`."""
+def on_device(type_: Type, value: Any, level: int) -> tuple[bytes, Any]:
+    """A jit::device_array: the address and the shape of an array in GPU memory."""
     import numpy as np
 
-    with _remembering_refusal(target):
-        dtype = array_dtype(element) or array_dtype(name)
-        if not (dtype and isinstance(target, np.ndarray)):
-            raise TypeError("the function may change it, and the change could not reach you")
-        if target.dtype != dtype or not target.flags.writeable:
-            raise TypeError(f"the function may change it, so it must be a writable {dtype} array")
-
-
-def on_device(value: Any, kind: str, size: int, ndim: int, writable: bool) -> tuple[int, ...]:
-    """The address and shape of an array in GPU memory."""
-    import numpy as np
-
-    with _remembering_refusal(value):
-        if not writable and getattr(value, "requires_grad", False):
+    element = type_.parts[0]
+    with remembering_refusal(value):
+        if element.const and getattr(value, "requires_grad", False):
             value = value.detach()
         facts = getattr(value, "__cuda_array_interface__", None)
         if facts is None:
             raise TypeError("it is not in GPU memory")
         address, readonly = facts["data"]
         shape, dtype = tuple(facts["shape"]), np.dtype(facts["typestr"])
-        if len(shape) != ndim or facts.get("mask") is not None:
+        if len(shape) != len(type_.extents) or facts.get("mask") is not None:
             raise TypeError(f"it has {len(shape)} dimensions, or a mask")
         stand_in = np.lib.stride_tricks.as_strided(np.empty(1, dtype), shape, facts.get("strides"))
         if facts.get("strides") is None:
             stand_in = np.empty(0, dtype)
         stand_in.flags.writeable = not readonly
-        if fault := _fault(stand_in, np.dtype(dtype_name(kind, size)), writable, False):
+        if fault := _fault(stand_in, np.dtype(element.dtype), not element.const, False):
             raise TypeError(fault)
-        return address, *shape
+        return struct.pack(f"P{len(shape)}n", address, *shape), value
+
+
+def tensor_address(value: Any, level: int) -> Any:
+    if not isinstance(value, sys.modules["torch"].Tensor):
+        raise TypeError("it is not a tensor")
+    return value._cdata
+
+
+def dtype_name(dtype: str) -> str:
+    """As NumPy spells it, without importing NumPy."""
+    return _KINDS[dtype[0]] + ("" if dtype == "b1" else str(8 * int(dtype[1:])))

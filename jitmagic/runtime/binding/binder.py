@@ -1,186 +1,280 @@
-"""Receives the glue's descriptions while a cell loads, and assembles its module."""
+"""Assembles a cell's module from its binary, and adds the instances of its templates later."""
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import aggregates, classes, hazards
-from .classes import Variable
-from .functions import Overload, make_function
-from .modules import Module, new_scope
-from .types import CppType
+from ...interface import Binding, Class, Enum, Name, Template
+from . import aggregates, classes, subscripts
+from .binaries import Binary, UnusableError
+from .descriptions import Kind
+from .functions import Functions
+from .lifetimes import Lifetimes
+from .modules import new_scope
+from .variables import Field, Variable
+
+_IDENTIFY = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
+_OTHER_KIND = {"function": "method", "method": "function"}
+
+MakeTemplate = Callable[[Template, str, Any], Any]  # also given its path, and any plain overloads
+Reduce = Callable[[], Any]
 
 
 class Binder:
-    """Paths are Python's dotted names. `objects` and `skipped` are keyed by them."""
+    """Paths are Python's dotted names. `objects` and `skipped` are keyed by them.
+
+    `known` has the classes of included cells. `library_classes` is shared by all cells.
+    """
 
     def __init__(
         self,
         import_name: str,
         source: str = "",
         known: Mapping[str, Any] | None = None,
-        make_template: Callable[[Binder, str, str], Any] | None = None,
+        library_classes: dict[str, Any] | None = None,
     ) -> None:
-        self.import_name = import_name
-        self.source = source
         self.module = new_scope(import_name)
         self.objects: dict[str, Any] = {"": self.module}
+        self.classes: dict[str, Any] = dict(known or {})  # and enums, by their types' keys
         self.skipped: dict[str, str] = {}
         self.variables: list[str] = []
-        self.classes: dict[str, Any] = dict(known or {})  # by C++ name; `known` are other loads'
-        self.classes_by_type_name: dict[str, Any] = {}
-        self.traits: set[str] = set()
-        self.kept: dict[int, Any] = {}  # what C++ may point to for as long as the process lives
-        self.reduce: Callable[[str], Any] = str  # how the object at a path pickles; here, by name
-        self._make_template = make_template
-        self._overloads: dict[tuple[str, str], list[Overload]] = defaultdict(list)
-        self._templates: dict[str, str] = {}
-        self._last: Overload | None = None
+        self.mentioned: dict[str, Any] = {}  # classes that are here for a signature's sake
+        self.make_template: MakeTemplate | None = None
+        self.module._jit_find = self.objects.__getitem__
+        self.module._jit_find_class = self.classes.__getitem__
+        self.attributes = {"__module__": import_name, "__source__": source}
+        self._library_classes = {} if library_classes is None else library_classes
+        self._kinds: dict[str, int] = {}
+        self._kept: dict[int, Any] = {}
+        for made in self.classes.values():
+            self._know_kind(made)
 
-    def has(self, type_: CppType, trait: str) -> bool:
-        return trait in getattr(self.classes.get(type_.class_name or ""), "_jit_traits", ())
+    def bind_cell(self, binary: Binary) -> None:
+        self._bind(binary, self._define_types(binary, is_instance=False))
+        for name, type_ in binary.plan.interface.aliases:
+            self._put(self.path(name), self.classes[type_.key])
+            self.mentioned.pop(name.path, None)
+        exported = (path for path in self.objects if path.isidentifier())
+        vars(self.module)["__all__"] = [path for path in exported if path not in self.mentioned]
 
-    # What the glue calls
+    def bind_instance(self, binary: Binary, path: str, reduce: Reduce) -> Any:
+        """Returns the class, or the function. Raises UnusableError if that cannot be bound."""
+        plan = binary.plan
+        functions = self._bind(binary, self._define_types(binary, is_instance=True))
+        if plan.interface.instance:
+            return self.classes[plan.interface.instance.key]
+        for bound in plan.bindings:
+            if not bound.name.path:
+                return functions.function(path, [(bound, functions.overload(path, bound))], reduce)
+        raise UnusableError(next(reason for name, reason in plan.skipped if not name.path))
 
-    def set_traits(self, words: str) -> None:
-        self.traits = set(words.split())
+    def path(self, name: Name) -> str:
+        owner = self.classes[name.owner].__qualname__ if name.owner else ""
+        return f"{owner}.{name.path}".lstrip(".")
 
-    def existing(self, name: str, type_name: str) -> Any:
-        self.classes_by_type_name[type_name] = self.classes[name]
-        return self.classes[name]
+    # Classes and enums
 
-    def add_class(
-        self, path: str, name: str, doc: str, traits: str, bases: Any, type_name: str, virtual: int
-    ) -> Any:
-        attributes = self._identity(path, name, doc) | {
-            "_jit_traits": set(traits.split()),
-            "_jit_polymorphic": bool(virtual),
-            "_jit_fields": [],
-            "_jit_plain": "plain" in traits.split(),
-            "_jit_skipped": {},
-            "__init__": classes.refusing_init(path, "it has no public constructor that is bound"),
+    def _define_types(self, binary: Binary, is_instance: bool) -> set[str]:
+        """Returns the owners whose members are this binary's to supply."""
+        interface, owners = binary.plan.interface, set() if is_instance else {""}
+        binary.library.kinds = self._kinds
+        self._kept[id(binary)] = binary
+        for declared in interface.types:
+            key, library = declared.type.key, declared.library
+            if key in self.classes:
+                continue
+            path = self.path(declared.name)
+            while path in self.objects and not declared.exported:
+                path += "_"
+            if library in self._library_classes:
+                made = self._library_classes[library]
+            elif isinstance(declared, Class):
+                made = self._make_class(binary, declared, path)
+            else:
+                made = self._make_enum(declared, path)
+            if made._jit_binder is self:
+                owners.add(key)
+            if library:
+                self._library_classes[library] = made
+            self._know_kind(made)
+            self.classes[key] = self._put(path, made)
+            if not declared.exported and path.isidentifier():
+                self.mentioned[path] = made
+        return owners
+
+    def _identity(self, declared: Class | Enum, path: str) -> dict[str, Any]:
+        """A class of the cell's own pickles by its path. Any other may need instantiating first."""
+        is_own = declared.exported and "[" not in path
+        find = ("_jit_find", path) if is_own else ("_jit_find_class", declared.type.key)
+        return self.attributes | {
+            "__doc__": declared.doc,
+            "_jit_binder": self,
+            "_jit_exported": declared.exported,
+            "_jit_type": declared.type,
+            "_jit_reduce": staticmethod(lambda: (operator.methodcaller(*find), (self.module,))),
         }
-        self.classes[name] = self._put(path, classes.make_class(path, bases, attributes))
-        return self.existing(name, type_name)
 
-    def add_enum(
-        self, path: str, name: str, doc: str, names: str, values: list[int], unscoped: int
-    ) -> Any:
-        scope, _, own = path.rpartition(".")
-        base: Any = classes.UnscopedEnum if unscoped else classes.ScopedEnum
-        made = base(own, list(zip(names.split(), values, strict=True)), qualname=path)
-        for attribute, value in self._identity(path, name, doc).items():
-            setattr(made, attribute, value)
-        for member in names.split() if unscoped else ():
-            self._put(f"{scope}.{member}".lstrip("."), made[member])
-        self.classes[name] = self._put(path, made)
+    def _make_class(self, binary: Binary, declared: Class, path: str) -> Any:
+        slots, addresses = binary.plan.classes[declared.type.cpp], binary.addresses
+        steps = zip(declared.bases, map(addresses.get, slots.upcasts), strict=True)
+        bases = {self.classes[base.key]: step for base, step in steps if step}
+        upcasts: dict[type, tuple[int, ...]] = {}
+        for base, step in reversed(bases.items()):
+            upcasts |= {
+                ancestor: (step, *rest) for ancestor, rest in base._jit_kind.upcasts.items()
+            }
+            upcasts[base] = (step,)
+        reason = "it is abstract" if declared.abstract else "it has no public constructor"
+        reason = reason if declared.complete else "it is an opaque handle"
+        attributes: dict[str, Any] = self._identity(declared, path) | {
+            "_jit_class": declared,
+            "_jit_fields": [],
+            "_jit_computed": set(),
+            "_jit_plain": declared.plain and declared.described,
+            "_jit_type_name": None,
+            "__init__": classes.refusing_init(path, reason),
+        }
+        made = classes.make_class(path, list(bases), attributes)
+        library, identify = ctypes.addressof(binary.library), addresses[slots.identify]
+        made._jit_kind = Kind(made, library, addresses[slots.destroy], identify, upcasts)
+        if identify:
+            _IDENTIFY(identify)(None, None, found := (ctypes.c_char_p * 2)())
+            made._jit_type_name = (found[0] or b"").decode()
         return made
 
-    def add(self, kind: str, path: str, parameters: str, doc: str, described: Any) -> None:
-        scope, _, name = path.rpartition(".")
-        if kind == "abstract":
-            self._last = None
-            self._scope(scope).__init__ = classes.refusing_init(scope, "it is abstract")
-            return
-        overload = Overload.read(kind, parameters, doc, described)
-        obstacle = overload.obstacle() or hazards.find(self, kind, overload.types)
-        if kind == "default":
-            if self._last and obstacle:
-                self._last.defaults.clear()
-            elif self._last:
-                self._last.defaults.append(make_function(self, "default", [overload]))
-            return
-        self._last = overload
-        if kind == "operator" and not obstacle:  # it goes to the class of its first operand
-            operands = [self.classes.get(type_.class_name or "") for type_ in overload.types[1:]]
-            ours = [o if o is not None and o._jit_binder is self else None for o in operands]
-            if (owner := ours[0]) is not None:
-                self._overloads[f"{owner.__qualname__}.{name}", "method"].append(overload)
-            elif not any(ours) and not name.startswith("__r"):
-                self.note(
-                    "skipped", path, "an operator needs an operand whose class is this cell's"
+    def _know_kind(self, made: Any) -> None:
+        if type_name := getattr(made, "_jit_type_name", None):
+            self._kinds[type_name] = ctypes.addressof(made._jit_kind)
+
+    def _make_enum(self, declared: Enum, path: str) -> Any:
+        scope, _, own = path.rpartition(".")
+        base: Any = classes.ScopedEnum if declared.scoped else classes.UnscopedEnum
+        made = base(own, list(declared.members), qualname=path)
+        for attribute, value in self._identity(declared, path).items():
+            setattr(made, attribute, value)
+        for member, _ in () if declared.scoped else declared.members:
+            member_path = f"{scope}.{member}".lstrip(".")
+            if declared.exported or member_path not in self.objects:
+                self._put(member_path, made[member])
+                if not (declared.exported or scope):
+                    self.mentioned[member_path] = made[member]
+        return made
+
+    # Members
+
+    def _bind(self, binary: Binary, owners: set[str]) -> Functions:
+        plan, interface = binary.plan, binary.plan.interface
+        lifetimes = Lifetimes(interface.classes, interface.stores, self._kept)
+        functions = Functions(binary, self.classes, lifetimes, self.attributes)
+        skipped = {name: reason for name, reason in plan.skipped if name.owner in owners}
+        groups: dict[tuple[Name, str], list[Any]] = defaultdict(list)
+        for bound in plan.bindings:
+            if bound.name.owner in owners:
+                try:
+                    overload = functions.overload(self.path(bound.name), bound)
+                    groups[bound.name, bound.kind].append((bound, overload))
+                except UnusableError as error:
+                    if error.args and not bound.kind.startswith("set"):
+                        skipped[bound.name] = str(error)
+        made = {
+            (name, kind): functions.function(
+                self.path(name), group, self.reducer(name), skipped.get(name, "")
+            )
+            for (name, kind), group in groups.items()
+        }
+        for (name, kind), function in made.items():
+            if kind == "get":
+                self._put_variable(groups[name, kind][0][0], function, made.get((name, "set")))
+            elif kind != "set":
+                self._put_function(
+                    self.path(name), kind, function, made.get((name, _OTHER_KIND.get(kind, "")))
                 )
-        elif not obstacle:
-            self._overloads[path, kind].append(overload)
-        elif kind not in ("set", "item setter") and not name.startswith("_jit"):
-            self.note("skipped", path, obstacle)
-            if kind == "get" and isinstance(self._scope(scope), type):
-                self._scope(scope)._jit_plain = False
+        for constant in interface.constants:
+            if constant.name.owner in owners:
+                self._put(self.path(constant.name), constant.value)
+        self._finish_classes(binary, owners, {name for name, kind in made if kind == "get"})
+        for template in interface.templates:
+            if template.name.owner in owners and self.make_template:
+                path = self.path(template.name)
+                self._put(path, self.make_template(template, path, self.objects.get(path)))
+        for name, reason in skipped.items():
+            self._skip(name, reason)
+        return functions
 
-    def note(self, kind: str, path: str, text: str) -> None:
-        if kind == "template":
-            self._templates[path] = text
-        elif kind == "alias":
-            self._put(path, self.objects[text])
-        else:
-            self.skipped[path] = text
+    def reducer(self, name: Name) -> Reduce:
+        if name.owner:
+            return lambda: (getattr, (self.classes[name.owner], name.path))
+        return lambda: (operator.methodcaller("_jit_find", name.path), (self.module,))
 
-    def closure(self, described: Any, owner: Any) -> Any:
-        overload = Overload.read("closure", "", "", described)
-        if obstacle := overload.obstacle():
-            raise TypeError(f"this std::function cannot be called from Python: {obstacle}")
-        return make_function(self, "function", [overload], owner)
+    def _finish_classes(self, binary: Binary, owners: set[str], readable: set[Name]) -> None:
+        interface = binary.plan.interface
+        for field in interface.variables:
+            if field.is_field and field.name.owner in owners:
+                owner = self.classes[field.name.owner]
+                owner._jit_plain &= field.name in readable
+                owner._jit_computed.update([field.name.path] * field.computed)
+        for declared in interface.classes:  # each comes after its bases
+            if declared.type.key in owners:
+                made = self.classes[declared.type.key]
+                classes.inherit_fields(made)
+                if declared.by_field and f"{made.__qualname__}.__init__" in self.objects:
+                    made.__init__ = aggregates.make_init(made, made.__init__)
 
-    # Assembly
-
-    def finish(self) -> Module:
-        made = {key: make_function(self, key[0], group) for key, group in self._overloads.items()}
-        for (path, kind), function in made.items():
-            if kind in ("get", "constant"):
-                self._put_variable(path, kind, function, made.get((path, "set")))
-            elif kind in ("function", "method"):
-                self._put_function(path, kind, function)
-            elif kind == "item setter":
-                self._put(path, functools.partialmethod(_set_item, function))
-        for bound in self.classes.values():  # each comes after its bases
-            if bound._jit_binder is self and isinstance(bound, classes.Class):
-                classes.inherit_fields(bound)
-        for (path, kind), function in made.items():
-            if kind == "aggregate":  # by now its fields are known
-                owner = self._scope(path.rpartition(".")[0])
-                owner.__init__ = aggregates.make_init(owner, function)
-        for path, doc in self._templates.items():
-            if self._make_template:  # it takes over the functions of the same name
-                self._put(path, self._make_template(self, path, doc))
-        for path, reason in self.skipped.items():
-            scope, _, name = path.rpartition(".")
-            getattr(self.objects.get(scope), "_jit_skipped", {})[name] = reason
-        self.module.__all__ = list(filter(str.isidentifier, self.objects))  # type: ignore[attr-defined]
-        return self.module
-
-    def _put_variable(self, path: str, kind: str, get: Any, set_: Any) -> None:
+    def _put_variable(self, bound: Binding, get: Any, set_: Any) -> None:
+        path, type_ = self.path(bound.name), bound.result.value
         scope, _, name = path.rpartition(".")
         owner = self._scope(scope)
-        if get._jit_details.overloads[0].parameters:
-            fill = lambda self, value: classes.assign_elements(path, get(self), value)  # noqa: E731
-            type.__setattr__(owner, name, property(get, set_ or fill, doc=get.__doc__))
+        if bound.parameters:
+            type.__setattr__(owner, name, Field(path, type_, get, set_))
             owner._jit_fields.append(name)
         elif isinstance(owner, type):
-            setattr(owner, name, Variable(path, get, set_))
-        elif kind == "constant":
+            setattr(owner, name, Variable(path, type_, get, set_))
+        elif type_.const:
             try:
-                self._put(path, get())
+                self._put(path, Variable(path, type_, get, None).get())
             except ValueError as error:  # such as bytes that are not UTF-8
-                self.skipped[path] = str(error)
+                self._skip(bound.name, str(error))
         else:
-            setattr(type(owner), name, Variable(path, get, set_))
+            setattr(type(owner), name, Variable(path, type_, get, set_))
             self.variables.append(path)
 
-    def _put_function(self, path: str, kind: str, function: Any) -> None:
+    def _put_function(self, path: str, kind: str, function: Any, other: Any) -> None:
         scope, _, name = path.rpartition(".")
         owner = self._scope(scope)
+        if kind == "set item":
+            function = functools.partialmethod(subscripts.set_item, function)
+        elif other:  # a static overload and a method share their name
+            function = classes.Either(
+                *((function, other) if kind == "function" else (other, function))
+            )
         self.objects[path] = function
         if name == "__getitem__":
-            function = _by_subscript(function)
+            function = subscripts.by_subscript(function)
             if "__iter__" not in vars(owner):  # or Python would index until memory runs out
-                owner.__iter__ = getattr(owner, "__iter__", None) or _by_index
-        if name == "__eq__" and not issubclass(owner, classes.ScopedEnum):
-            owner.__hash__ = None
-        is_static = kind == "function" and isinstance(owner, type)
+                owner.__iter__ = getattr(owner, "__iter__", None) or subscripts.by_index
+        if name == "__eq__" and isinstance(owner, classes.Class):
+            type.__setattr__(owner, "__hash__", None)
+        is_static = kind == "function" and isinstance(owner, type) and not other
         setattr(owner, name, staticmethod(function) if is_static else function)
+
+    def _skip(self, name: Name, reason: str) -> None:
+        path = self.path(name)
+        scope, _, own = path.rpartition(".")
+        if own.startswith("_jit"):
+            return
+        if not name.owner:
+            self._scope(scope)._jit_skipped[own] = reason
+        elif own == "__init__" and path not in self.objects:
+            self.classes[name.owner].__init__ = classes.refusing_init(scope, reason)
+        elif not own.startswith("__") and own not in vars(self.classes[name.owner]):
+            type.__setattr__(self.classes[name.owner], own, classes.Unbound(path, reason))
+        if not name.owner or self.classes[name.owner]._jit_exported:
+            self.skipped[path] = reason
 
     def _put(self, path: str, value: Any) -> Any:
         scope, _, name = path.rpartition(".")
@@ -190,32 +284,5 @@ class Binder:
 
     def _scope(self, path: str) -> Any:
         if path not in self.objects:
-            namespace = self._put(path, new_scope(path))
-            namespace._jit_reduce = lambda: self.reduce(path)
+            self._put(path, new_scope(path))._jit_reduce = self.reducer(Name(path))
         return self.objects[path]
-
-    def _identity(self, path: str, name: str, doc: str) -> dict[str, Any]:
-        return {
-            "__module__": self.import_name,
-            "__doc__": doc,
-            "__source__": self.source,
-            "_jit_binder": self,
-            "_jit_path": name,
-        }
-
-
-def _set_item(self: Any, setter: Any, index: Any, value: Any) -> None:
-    setter(self, value, *(index if isinstance(index, tuple) else (index,)))
-
-
-def _by_subscript(function: Any) -> Any:
-    """`m[i, j]` passes one tuple, and C++ may want two arguments."""
-    if all(len(overload.parameters) == 2 for overload in function._jit_details.overloads):
-        return function
-    return lambda self, index: function(self, *(index if isinstance(index, tuple) else (index,)))
-
-
-def _by_index(self: Any) -> Any:
-    if not hasattr(self, "__len__"):
-        raise TypeError(f"'{type(self).__name__}' object is not iterable")
-    return (self[index] for index in range(len(self)))

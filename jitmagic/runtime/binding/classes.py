@@ -6,47 +6,21 @@ import copyreg
 import enum
 import reprlib
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn
 
 from .. import binding
-
-
-class Variable:
-    """A global or a static member. It reads and writes the C++ variable itself."""
-
-    def __init__(self, name: str, get: Any, set_: Any) -> None:
-        self._name, self._get, self._set = name, get, set_
-        self.__doc__ = get.__doc__
-
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self._get()
-
-    def __set__(self, instance: Any, value: Any) -> None:
-        if self._set:
-            self._set(value)
-        else:
-            assign_elements(self._name, self._get(), value)
-
-
-def assign_elements(name: str, array: Any, value: Any) -> None:
-    """The setter of what C++ cannot assign: a built-in array is filled, and the rest is refused."""
-    if type(getattr(array, "base", None)) is not list:
-        raise AttributeError(f"{name} is read-only")
-    from .arrays import as_array
-
-    dtype = array.dtype
-    given = as_array(value, dtype.kind, dtype.itemsize, array.ndim, False, False, True)
-    if given.shape != array.shape:
-        raise ValueError(f"{name} has shape {array.shape}, not {given.shape}")
-    array[...] = given
+from .variables import Variable
 
 
 class Class(type):
     """The metaclass of bound classes."""
 
+    _jit_class: Any  # what the reader found
+    _jit_computed: set[str]  # fields whose defaults depend on others
+
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
         super().__init__(name, bases, namespace)
-        if "_jit_path" not in namespace and getattr(cls, "_jit_polymorphic", False):
+        if "_jit_type" not in namespace and cls._jit_class.virtuals:
             for method in namespace:
                 if method[0] != "_" and any(hasattr(base, method) for base in bases):
                     raise TypeError(
@@ -71,6 +45,7 @@ class Object:
     _jit_fields: ClassVar[list[str]]
     _jit_plain: ClassVar[bool]  # its fields are its whole state
     _jit_value: int
+    _jit_keep: dict[int, Any] | None
 
     def __repr__(self) -> str:
         name = type(self).__qualname__
@@ -83,13 +58,6 @@ class Object:
         values = (f"{field}={shown.repr(getattr(self, field))}" for field in self._jit_fields)
         return f"{name}({', '.join(values)})"
 
-    def __getattr__(self, name: str) -> Any:
-        owner = type(self).__qualname__
-        for base in type(self).__mro__:
-            if reason := vars(base).get("_jit_skipped", {}).get(name):
-                raise AttributeError(f"{owner}.{name} was not bound: {reason}")
-        raise AttributeError(f"'{owner}' object has no attribute '{name}'", name=name, obj=self)
-
     def __reduce_ex__(self, protocol: Any) -> Any:
         if type(self).__reduce__ is not object.__reduce__:
             return self.__reduce__()
@@ -99,11 +67,13 @@ class Object:
                 "all public, bound and free of pointers can be rebuilt from Python"
             )
         bound = vars(_bound_class(self))
-        if "constructs" in bound["_jit_traits"] and "_jit_blank" not in bound:
+        if "_jit_blank" not in bound and not bound["_jit_class"].aggregate:
             raise TypeError(
                 f"cannot pickle this {type(self).__qualname__}: give it a default constructor"
             )
-        state = {field: getattr(self, field) for field in self._jit_fields}
+        state = {
+            field: getattr(_bound_class(self), field).whole(self) for field in self._jit_fields
+        }
         return copyreg.__newobj__, (type(self),), (state, getattr(self, "__dict__", {}))  # type: ignore[attr-defined]
 
     def __setstate__(self: Any, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
@@ -132,15 +102,36 @@ class Object:
 
 
 def _bound_class(value: Any) -> Any:
-    return next(base for base in type(value).__mro__ if "_jit_path" in vars(base))
+    return next(base for base in type(value).__mro__ if "_jit_type" in vars(base))
 
 
 def inherit_fields(bound: Any) -> None:
     bases = [base for base in bound.__bases__ if isinstance(base, Class)]
     fields = [field for owner in (*bases, bound) for field in vars(owner)["_jit_fields"]]
     bound._jit_fields = list(dict.fromkeys(fields))
+    bound._jit_computed.update(*(base._jit_computed for base in bases))
     # Python reaches only one of two fields that have the same name.
     bound._jit_plain &= bound._jit_fields == fields and all(vars(b)["_jit_plain"] for b in bases)
+
+
+class Either:
+    """Through the class it is the static function, and through an object the method."""
+
+    def __init__(self, static: Any, method: Any) -> None:
+        self._static, self._method = static, method
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self._static if instance is None else self._method.__get__(instance)
+
+
+class Unbound:
+    """A member that is not bound. It hides a base's member of the same name, as it does in C++."""
+
+    def __init__(self, path: str, reason: str) -> None:
+        self._message = f"{path} was not bound: {reason}"
+
+    def __get__(self, instance: Any, owner: Any = None) -> NoReturn:
+        raise AttributeError(self._message)
 
 
 def refusing_init(name: str, reason: str) -> Any:
@@ -150,14 +141,13 @@ def refusing_init(name: str, reason: str) -> Any:
     return __init__
 
 
-def make_class(path: str, bases: Sequence[tuple[Any, int]], attributes: dict[str, Any]) -> Any:
-    upcasts: dict[type, tuple[int, ...]] = {}
-    for base, step in reversed(bases):
-        upcasts |= {ancestor: (step, *steps) for ancestor, steps in base._jit_upcasts.items()}
-        upcasts[base] = (step,)
-    parents = tuple(base for base, _ in bases) or (Object, binding.native.Instance)
-    attributes |= {"__slots__": (), "__qualname__": path, "_jit_upcasts": upcasts}
-    return Class(path.rpartition(".")[2], parents, attributes)
+def make_class(path: str, bases: Sequence[Any], attributes: dict[str, Any]) -> Any:
+    # Python cannot have a base beside one that derives from it.
+    needed = [base for base in bases if not any(base in other.__mro__[1:] for other in bases)]
+    parents = tuple(needed) or (Object, binding.native.Instance)
+    return Class(
+        path.rpartition(".")[2], parents, attributes | {"__slots__": (), "__qualname__": path}
+    )
 
 
 class EnumClass(enum.EnumType):
@@ -183,3 +173,11 @@ class ScopedEnum(enum.Enum, metaclass=EnumClass):
 
 class UnscopedEnum(int, ScopedEnum):
     __reduce_ex__ = ScopedEnum.__reduce_ex__
+
+
+def _reduce_class(made: Any) -> Any:
+    return made._jit_reduce() if "_jit_type" in vars(made) else made.__qualname__
+
+
+copyreg.pickle(Class, _reduce_class)
+copyreg.pickle(EnumClass, _reduce_class)

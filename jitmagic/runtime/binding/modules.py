@@ -10,6 +10,8 @@ from typing import Any
 class Module(types.ModuleType):
     _jit_reduce: Callable[[], Any]  # set by whoever knows how to build it again
     _jit_skipped: dict[str, str]
+    _jit_find: Callable[[str], Any]  # pickles call these two: by path, and by a class's C++ name
+    _jit_find_class: Callable[[str], Any]
 
     def __reduce__(self) -> Any:
         return self._jit_reduce()

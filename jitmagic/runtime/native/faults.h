@@ -42,7 +42,7 @@ static bool fail(const char* cause, const char* detail, uintptr_t at) {
     for (int i = 0; at && i < MAX_TRACE; i++)
         if (trace[i] == (void*)at) trace[i] = (void*)(at + 1);  // as if it were a return address
 
-    jitmagic_frame* frame = armed_frame();
+    Frame* frame = armed_frame();
     bool allocating = passes_through(trace, MAX_TRACE, is_allocator);
     if (frame && !in_parallel_region(frame)) {
         if (!allocating) {

@@ -1,167 +1,86 @@
 // A bound function: matches arguments to an overload and calls it.
 #pragma once
 
-#include <structmember.h>
-
-typedef struct {
-    jitmagic_entry entry;
-    void* thunk;
-    const char* callable;
-    PyObject* names;     // a tuple with each parameter's name
-    PyObject* defaults;  // a tuple with None or a function that makes the default
-    PyObject* after;     // None, or a function of the result, the arguments and the temporaries
-} Overload;
-
 typedef struct {
     PyObject ob_base;
     vectorcallfunc vectorcall;
     PyObject* dict;
     PyObject* weak_references;
-    PyObject* details;  // the Python half: its signature, and what to say about a mismatch
+    PyObject* details;  // the Python half: it owns the overloads, and explains a mismatch
     PyObject* name;
-    PyObject* table;  // owns what the overloads refer to
-    Overload* overloads;
+    const Overload* overloads;
     Py_ssize_t count;
-    Py_ssize_t plain_arity;  // -1 if there are several overloads, or a hook to run after
 } Function;
 
-PyObject* jitmagic_describe(const jitmagic_overload* overload) {
-    PyObject* types = PyTuple_New(overload->type_count);
-    for (size_t i = 0; types && i < overload->type_count; i++) {
-        const jitmagic_type* type = &overload->types[i];
-        PyTuple_SET_ITEM(types, i, Py_BuildValue("ss", type->python, type->cpp));
-    }
-    return Py_BuildValue("KKy#N", (unsigned long long)overload->entry,
-                         (unsigned long long)overload->thunk, overload->callable,
-                         (Py_ssize_t)overload->callable_size, types);
-}
-
-static PyObject* tuple_of(PyObject* const* items, Py_ssize_t count) {
-    PyObject* tuple = PyTuple_New(count);
-    for (Py_ssize_t i = 0; tuple && i < count; i++) PyTuple_SET_ITEM(tuple, i, Py_NewRef(items[i]));
-    return tuple;
-}
-
-static inline PyObject* call_in_order(const Overload* overload, PyObject* const* args,
-                                      jitmagic_call* call) {
-    call->callable = overload->callable;
-    call->rejected = -1;
-    call->temporaries = NULL;
-    if (overload->after == Py_None) return overload->entry(overload->thunk, args, call);
-    if (!(call->temporaries = PyList_New(0))) return NULL;
-    PyObject* result = overload->entry(overload->thunk, args, call);
-    if (result)
-        result = PyObject_CallFunction(overload->after, "NNO", result,
-                                       tuple_of(args, PyTuple_GET_SIZE(overload->names)),
-                                       call->temporaries);
-    Py_DECREF(call->temporaries);
-    return result;
-}
-
-// Puts keywords and defaults in their places. `rejected` is past the end if they do not fit.
-static PyObject* call_arranged(const Overload* overload, PyObject* const* args, Py_ssize_t given,
-                               PyObject* keywords, jitmagic_call* call) {
-    Py_ssize_t count = PyTuple_GET_SIZE(overload->names);
-    Py_ssize_t unplaced = keywords ? PyTuple_GET_SIZE(keywords) : 0;
-    PyObject* arranged[count + 1];
-    call->rejected = count;
-    if (given > count) return NULL;
-    for (Py_ssize_t i = 0; i < count; i++) {
-        PyObject* name = PyTuple_GET_ITEM(overload->names, i);
-        arranged[i] = i < given ? args[i] : NULL;
-        for (Py_ssize_t k = 0; !arranged[i] && unplaced && k < PyTuple_GET_SIZE(keywords); k++) {
+// Puts keywords in their places. C++ itself supplies the defaults after the last argument.
+static PyObject* call_arranged(Function* self, const Overload* overload, PyObject* const* args,
+                               Py_ssize_t given, PyObject* keywords, Level level, int* rejected) {
+    Py_ssize_t unplaced = keywords ? PyTuple_GET_SIZE(keywords) : 0, count = 0, ready = 0;
+    PyObject* arranged[overload->count + 1];
+    *rejected = overload->count;
+    if (given > overload->count) return NULL;
+    for (; count < given || (unplaced && count < overload->count); count++) {
+        PyObject* name = PyTuple_GET_ITEM(overload->names, count);
+        arranged[count] = count < given ? args[count] : NULL;
+        for (Py_ssize_t k = 0; !arranged[count] && k < PyTuple_GET_SIZE(keywords); k++) {
             PyObject* keyword = PyTuple_GET_ITEM(keywords, k);
             if (keyword == name || PyUnicode_Compare(keyword, name) == 0) {
-                arranged[i] = args[given + k];
+                arranged[count] = args[given + k];
                 unplaced--;
             }
         }
-        if (!arranged[i] && PyTuple_GET_ITEM(overload->defaults, i) == Py_None) return NULL;
+        if (!arranged[count] && PyTuple_GET_ITEM(overload->defaults, count) == Py_None) return NULL;
     }
-    if (unplaced) return NULL;
-    call->rejected = -1;
-    Py_ssize_t ready = 0;
+    if (unplaced || count < overload->required) return NULL;
+    *rejected = FITTED;
     for (; ready < count; ready++) {
         PyObject* make_default = PyTuple_GET_ITEM(overload->defaults, ready);
         arranged[ready] =
             arranged[ready] ? Py_NewRef(arranged[ready]) : PyObject_CallNoArgs(make_default);
         if (!arranged[ready]) break;
     }
-    PyObject* result = ready == count ? call_in_order(overload, arranged, call) : NULL;
+    PyObject* result = ready == count ? call_in_order((PyObject*)self, self->name, overload,
+                                                      arranged, count, level, rejected)
+                                      : NULL;
     while (ready) Py_DECREF(arranged[--ready]);
     return result;
 }
 
-__attribute__((noinline)) static PyObject* mismatch(Function* self, PyObject* const* args,
-                                                    Py_ssize_t given, PyObject* keywords,
-                                                    int rejected) {
-    Py_ssize_t total = given + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
-    return PyObject_CallMethod(self->details, "mismatch", "ONOi", self, tuple_of(args, total),
-                               keywords ? keywords : Py_None, rejected);
-}
-
-__attribute__((noinline)) static PyObject* call_any(PyObject* object, PyObject* const* args,
-                                                    size_t flagged_count, PyObject* keywords) {
-    Function* self = (Function*)object;
-    Py_ssize_t given = PyVectorcall_NARGS(flagged_count);
-    jitmagic_call call = {.name = self->name};
-    for (int pass = self->count > 1 ? 0 : 1; pass < 2; pass++) {
-        call.convert = pass;
-        for (Py_ssize_t i = 0; i < self->count; i++) {
-            const Overload* overload = &self->overloads[i];
-            PyObject* result = !keywords && given == PyTuple_GET_SIZE(overload->names)
-                                   ? call_in_order(overload, args, &call)
-                                   : call_arranged(overload, args, given, keywords, &call);
-            if (call.rejected < 0) return result;
-        }
-    }
-    return mismatch(self, args, given, keywords, call.rejected);
-}
-
-// The usual call: the only overload, with all of its arguments in order.
 static PyObject* function_call(PyObject* object, PyObject* const* args, size_t flagged_count,
                                PyObject* keywords) {
     Function* self = (Function*)object;
-    if (!keywords && PyVectorcall_NARGS(flagged_count) == self->plain_arity) {
-        const Overload* only = self->overloads;
-        jitmagic_call call = {only->callable, self->name, NULL, true, -1};
-        PyObject* result = only->entry(only->thunk, args, &call);
-        return call.rejected < 0 ? result
-                                 : mismatch(self, args, self->plain_arity, NULL, call.rejected);
-    }
-    return call_any(object, args, flagged_count, keywords);
+    Py_ssize_t given = PyVectorcall_NARGS(flagged_count);
+    int rejected = 0;
+    for (int level = self->count > 1 ? EXACT : ANY; level <= ANY; level++)
+        for (const Overload* one = self->overloads; one < self->overloads + self->count; one++) {
+            PyObject* result =
+                !keywords && given <= one->count && given >= one->required
+                    ? call_in_order(object, self->name, one, args, given, level, &rejected)
+                    : call_arranged(self, one, args, given, keywords, level, &rejected);
+            if (rejected == FITTED) return result;
+        }
+    Py_ssize_t total = given + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
+    return PyObject_CallMethod(self->details, "mismatch", "NOi", tuple_of(args, total, total),
+                               keywords ? keywords : Py_None, rejected);
 }
 
 static PyObject* function_new(PyTypeObject* type, PyObject* args, PyObject* keywords) {
-    PyObject *name, *details, *table;
-    if (!PyArg_ParseTuple(args, "UOO!", &name, &details, &PyTuple_Type, &table)) return NULL;
+    PyObject *name, *details;
+    Py_ssize_t overloads, count;
+    if (!PyArg_ParseTuple(args, "UOnn", &name, &details, &overloads, &count)) return NULL;
     Function* self = (Function*)type->tp_alloc(type, 0);
     if (!self) return NULL;
     self->vectorcall = function_call;
     self->name = Py_NewRef(name);
     self->details = Py_NewRef(details);
-    self->table = Py_NewRef(table);
-    self->count = PyTuple_GET_SIZE(table);
-    self->overloads = PyMem_Calloc(self->count, sizeof(Overload));
-    for (Py_ssize_t i = 0; self && i < self->count; i++) {
-        Overload* overload = &self->overloads[i];
-        Py_ssize_t size;
-        if (!PyArg_ParseTuple(PyTuple_GET_ITEM(table, i), "KKy#OOO", &overload->entry,
-                              &overload->thunk, &overload->callable, &size, &overload->names,
-                              &overload->defaults, &overload->after))
-            Py_CLEAR(self);
-    }
-    if (self) {
-        bool plain = self->count == 1 && self->overloads->after == Py_None;
-        self->plain_arity = plain ? PyTuple_GET_SIZE(self->overloads->names) : -1;
-    }
+    self->overloads = (const Overload*)overloads;
+    self->count = count;
     return (PyObject*)self;
 }
 
 static int function_traverse(Function* self, visitproc visit, void* arg) {
     Py_VISIT(self->dict);
     Py_VISIT(self->details);
-    Py_VISIT(self->table);
     return 0;
 }
 
@@ -171,8 +90,6 @@ static void function_dealloc(Function* self) {
     Py_XDECREF(self->dict);
     Py_DECREF(self->name);
     Py_DECREF(self->details);
-    Py_DECREF(self->table);
-    PyMem_Free(self->overloads);
     PyObject_GC_Del(self);
 }
 

@@ -3,6 +3,7 @@
 
 #include <execinfo.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #ifdef __linux__
 #include <link.h>
@@ -21,12 +22,25 @@ typedef struct {
     int depth;
 } Crash;
 
+// A call in progress, and where to resume if it crashes.
+typedef struct Frame {
+    const void* seal;  // its own address, until an overrun from below gets this far
+    sigjmp_buf jump;
+    struct Frame* outer;
+    const Library* library;
+    PyObject* name;
+    PyThreadState* released;
+    volatile bool armed;  // the cell's code is running, and not Python's
+    volatile bool abandoned;
+    volatile bool threw;
+} Frame;
+
 typedef struct Code {
     uintptr_t start, end;
     struct Code* next;
 } Code;
 
-PER_THREAD jitmagic_frame* current;
+PER_THREAD Frame* current;
 PER_THREAD Crash* crash;  // set once the thread is prepared
 PER_THREAD char* stack_bottom;
 static pthread_key_t signal_stack_key;
@@ -57,26 +71,30 @@ __attribute__((noinline)) static void prepare_thread(void) {
 #endif
 }
 
-void jitmagic_enter(jitmagic_frame* frame, bool release_gil) {
+static inline void enter(Frame* frame, const Library* library, PyObject* name) {
     if (__builtin_expect(!crash, 0)) prepare_thread();
     frame->seal = frame;
-    frame->armed = frame->abandoned = false;
+    frame->library = library;
+    frame->name = name;
+    frame->armed = frame->abandoned = frame->threw = false;
     frame->outer = current;
-    frame->released = release_gil ? PyEval_SaveThread() : NULL;
+    frame->released = library->releases_gil ? PyEval_SaveThread() : NULL;
     current = frame;
 }
 
 // Code that overruns a local array writes up the stack: into this gap, and not into our frames.
-void jitmagic_run(jitmagic_frame* frame, void (*body)(void*), void* data) {
+__attribute__((noinline)) static void run(Frame* frame, jitmagic_catcher catcher,
+                                          jitmagic_thunk thunk, void* callee, void** arguments,
+                                          void* result) {
     bool roomy = stack_bottom && (char*)frame > stack_bottom + 8 * STACK_GAP;
     char gap[cell_code && roomy && !frame->outer ? STACK_GAP : 1];
     __asm__ volatile("" : : "r"(gap) : "memory");
     frame->armed = true;
-    body(data);
+    frame->threw = !catcher(callee, arguments, result, thunk);
     frame->armed = false;
 }
 
-__attribute__((noinline)) static void raise_crash(jitmagic_frame* frame) {
+__attribute__((noinline)) static void raise_crash(Frame* frame) {
     PyObject* trace = PyTuple_New(crash->depth);
     for (int i = 0; trace && i < crash->depth; i++)
         PyTuple_SET_ITEM(trace, i, PyLong_FromVoidPtr(crash->trace[i]));
@@ -85,7 +103,8 @@ __attribute__((noinline)) static void raise_crash(jitmagic_frame* frame) {
                                    trace));
 }
 
-bool jitmagic_leave(jitmagic_frame* frame) {
+// False, with an error, after a crash.
+static inline bool leave(Frame* frame) {
     current = frame->outer;
     if (frame->released) PyEval_RestoreThread(frame->released);
     if (stop_pending) end_stop();
@@ -96,16 +115,15 @@ bool jitmagic_leave(jitmagic_frame* frame) {
 
 static bool is_overrun(void) { return current && current->seal != current; }
 
-static jitmagic_frame* armed_frame(void) {
+static Frame* armed_frame(void) {
     return current && !is_overrun() && current->armed ? current : NULL;
 }
 
-static bool in_parallel_region(const jitmagic_frame* frame) {
-    return frame->parallel_level && frame->parallel_level() > 0;
+static bool in_parallel_region(const Frame* frame) {
+    return frame->library->parallel_level && frame->library->parallel_level() > 0;
 }
 
-__attribute__((noreturn)) static void abandon(jitmagic_frame* frame, const char* cause,
-                                              const char* detail) {
+__attribute__((noreturn)) static void abandon(Frame* frame, const char* cause, const char* detail) {
     frame->armed = false;
     frame->abandoned = true;
     crash->cause = cause;
@@ -115,7 +133,7 @@ __attribute__((noreturn)) static void abandon(jitmagic_frame* frame, const char*
 
 // Overflowing the stack is best noticed here, before any lock is taken or Python is entered.
 static void require_stack(void) {
-    jitmagic_frame* frame = armed_frame();
+    Frame* frame = armed_frame();
     if (frame && stack_bottom && (char*)&frame < stack_bottom + (128 << 10) &&
         !in_parallel_region(frame)) {
         crash->depth = 0;
@@ -123,16 +141,17 @@ static void require_stack(void) {
     }
 }
 
-jitmagic_frame* jitmagic_suspend(PyGILState_STATE* gil) {
+// Around a call back into Python.
+static Frame* suspend(PyGILState_STATE* gil) {
     require_stack();
-    jitmagic_frame* frame = armed_frame();
+    Frame* frame = armed_frame();
     if (frame) frame->armed = false;
     *gil = PyGILState_Ensure();
     if (output_pending) deliver_output(false);
     return frame;
 }
 
-void jitmagic_resume(jitmagic_frame* frame, PyGILState_STATE gil) {
+static void resume(Frame* frame, PyGILState_STATE gil) {
     PyGILState_Release(gil);
     if (frame) frame->armed = true;
 }

@@ -15,7 +15,7 @@ JITMAGIC_API volatile int jitmagic_interrupted;
 static struct {
     struct sigaction python_handler;
     pthread_t main_thread;
-    jitmagic_frame** main_frame;
+    Frame** main_frame;
     pid_t process;  // the one that has the timer
     const char* cause;
     double since;
@@ -66,17 +66,17 @@ static bool stop_with_spare_stack(void) {
     return true;
 }
 
-static const char* obstacle(const jitmagic_frame* frame) {
+static const char* obstacle(const Frame* frame) {
     if (in_parallel_region(frame))
         return "Cannot stop yet: the code is in an OpenMP region. Test jit::interrupted() there.\n";
-    if (frame->threaded)
+    if (frame->library->starts_threads)
         return "Cannot stop yet: the cell uses threads. Test jit::interrupted() in its loops.\n";
     return NULL;
 }
 
 // For our own functions, which the cell calls with no lock held.
 static void stop_if_overdue(void) {
-    jitmagic_frame* frame = armed_frame();
+    Frame* frame = armed_frame();
     if (stop.overdue && frame && on_main_thread() && !obstacle(frame)) {
         crash->depth = 0;
         abandon(frame, stop.cause, "");
@@ -84,7 +84,7 @@ static void stop_if_overdue(void) {
 }
 
 static void on_timer(int number, siginfo_t* info, void* context) {
-    jitmagic_frame* frame = armed_frame();
+    Frame* frame = armed_frame();
     if (!stop_pending || !frame) return;
     stop.overdue = true;
     if (is_cell_code(program_counter(context))) stop_if_overdue();

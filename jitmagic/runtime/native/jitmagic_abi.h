@@ -1,102 +1,70 @@
-// What a cell's glue and the runtime know of each other.
+// What a cell's glue and the runtime know of each other. It needs nothing of Python's.
 #pragma once
 
-#include <Python.h>
-#include <setjmp.h>
 #include <stdbool.h>
+#include <stddef.h>
 
-#ifndef JITMAGIC_API
 #define JITMAGIC_API __attribute__((visibility("default")))
-#endif
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-// One attempt to call one overload.
-typedef struct {
-    const void* callable;
-    PyObject* name;
-    PyObject* temporaries;  // a list, when converted arguments must outlive the call
-    bool convert;           // false in the first pass over several overloads
-    int rejected;           // the argument that did not fit, or -1
-} jitmagic_call;
+// All that the runtime calls has this form. Each argument is the address of a C++ value.
+typedef void (*jitmagic_thunk)(void* callee, void** arguments, void* result);
 
-typedef PyObject* (*jitmagic_entry)(void* thunk, PyObject* const* args, jitmagic_call* call);
+// Runs a thunk. If that throws, it calls jitmagic_thrown and returns false.
+typedef bool (*jitmagic_catcher)(void* callee, void** arguments, void* result, jitmagic_thunk);
 
-typedef struct {
-    const char* python;  // null when the type cannot cross
-    const char* cpp;
-} jitmagic_type;
+// The same as jit::detail::Owner: something that lives until its last user drops it.
+typedef struct jitmagic_owner {
+    long users;
+    void (*destroy)(struct jitmagic_owner*);
+} jitmagic_owner;
 
+// How a Python object holds a C++ one.
 typedef struct {
-    jitmagic_entry entry;
-    void* thunk;
-    const void* callable;
-    size_t callable_size;
-    const jitmagic_type* types;  // the result, then the parameters
-    size_t type_count;
-} jitmagic_overload;
-
-// The Python object around a C++ one.
-typedef struct {
-    PyObject ob_base;
     void* value;
-    PyObject* kind;  // the bound class that `value` points to
-    void* owner;     // null when C++ owns the value
+    void* owner;  // null when C++ owns the value
     void (*release)(void* owner);
-    PyObject* keep;  // what the value points into
-    PyObject* weak_references;
-    bool readonly;
-    bool shared;  // `owner` is a std::shared_ptr<void>
-} jitmagic_instance;
+    bool shared;  // `owner` is a std::shared_ptr<const void>
+} jitmagic_holder;
 
+// What a library type is built from: a block of elements, or parts that come one by one.
 typedef struct {
-    char kind;  // as in NumPy: b, i, u, f or c
-    int item_size;
-    int ndim;  // -1 for any
-    bool writable;
-    bool fortran;
-} jitmagic_layout;
-
-typedef struct {
+    size_t count;
     void* data;
-    const Py_ssize_t* shape;
-} jitmagic_view;
+    const ptrdiff_t* shape;
+    size_t choice;            // which of a variant's types the one part has
+    jitmagic_holder* holder;  // of the object that a shared_ptr is to share
+    jitmagic_owner* python;   // a callable, or what that object keeps alive
+    bool built;
+} jitmagic_source;
 
-// A call in progress, and where to resume if it crashes.
-typedef struct jitmagic_frame {
-    const void* seal;  // its own address, until an overrun from below gets this far
-    sigjmp_buf jump;
-    struct jitmagic_frame* outer;
-    PyObject* name;
-    PyThreadState* released;
-    int (*parallel_level)(void);
-    volatile bool armed;  // the cell's code is running, and not Python's
-    volatile bool abandoned;
-    bool threaded;  // the cell starts threads, which may be using this stack
-} jitmagic_frame;
+// What a library type is taken apart into.
+typedef struct jitmagic_sink jitmagic_sink;
 
-JITMAGIC_API extern PyObject* jitmagic_hooks;
+// The next part, or null if it does not fit. It lasts until the next one of the same type.
+JITMAGIC_API void* jitmagic_next(jitmagic_source* source);
 
-JITMAGIC_API PyObject* jitmagic_describe(const jitmagic_overload* overload);
-JITMAGIC_API PyObject* jitmagic_wrap(PyObject* kind, void* value, bool readonly, void* owner,
-                                     void (*release)(void*));
-JITMAGIC_API void* jitmagic_upcast(PyObject* object, PyObject* kind);
+JITMAGIC_API bool jitmagic_may_move(const jitmagic_sink* sink);
+JITMAGIC_API bool jitmagic_put(jitmagic_sink* sink, size_t part, const void* value);
+// Takes over one use of `owner`. With none, the data stays C++'s.
+JITMAGIC_API void jitmagic_put_block(jitmagic_sink* sink, const void* data, const ptrdiff_t* shape,
+                                     jitmagic_owner* owner);
+JITMAGIC_API void jitmagic_put_holder(jitmagic_sink* sink, jitmagic_holder holder);
+JITMAGIC_API void jitmagic_put_python(jitmagic_sink* sink, void* new_reference);
 
-// Returns a reference to the array that `view` looks at, or null with no error set.
-JITMAGIC_API PyObject* jitmagic_load_array(PyObject* object, const jitmagic_layout* layout,
-                                           bool convert, jitmagic_view* view);
-// Takes over `base`. With none, the data is copied.
-JITMAGIC_API PyObject* jitmagic_make_array(const jitmagic_layout* layout, jitmagic_view view,
-                                           PyObject* base);
+// Calls Python, and has `take` move the answer into `result`. Returns the exception, if any.
+JITMAGIC_API jitmagic_owner* jitmagic_call_back(jitmagic_owner* callable, size_t signature,
+                                                void** arguments, jitmagic_thunk take,
+                                                void* result);
 
-JITMAGIC_API void jitmagic_enter(jitmagic_frame* frame, bool release_gil);
-JITMAGIC_API void jitmagic_run(jitmagic_frame* frame, void (*body)(void*), void* data);
-JITMAGIC_API bool jitmagic_leave(jitmagic_frame* frame);  // false, with an error, after a crash
-// Around a call back into Python.
-JITMAGIC_API jitmagic_frame* jitmagic_suspend(PyGILState_STATE* gil);
-JITMAGIC_API void jitmagic_resume(jitmagic_frame* frame, PyGILState_STATE gil);
+// `exception` is one that came from Python; any other has a kind and a text.
+JITMAGIC_API void jitmagic_thrown(const char* kind, const char* text, jitmagic_owner* exception);
+
+// C++ is about to free this memory, so Python must not read or free it again.
+JITMAGIC_API void jitmagic_freed(void* memory);
 
 #ifdef __cplusplus
 }

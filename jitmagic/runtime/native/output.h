@@ -133,7 +133,7 @@ JITMAGIC_API void jitmagic_write(int stream, const char* data, size_t size) {
     (void)((const volatile char*)data)[size - 1];
 
     bool known = PyGILState_GetThisThreadState() != NULL;
-    jitmagic_frame* frame = armed_frame();
+    Frame* frame = armed_frame();
     pthread_mutex_lock(&output.lock);
     if (output.written <= output.limit) {
         size_t kept = Py_MIN(size, output.limit - output.written);
@@ -153,6 +153,6 @@ JITMAGIC_API void jitmagic_write(int stream, const char* data, size_t size) {
         if (frame) frame->armed = false;
         PyGILState_STATE gil = PyGILState_Ensure();
         deliver_output(flush);
-        jitmagic_resume(frame, gil);
+        resume(frame, gil);
     }
 }

@@ -2,14 +2,24 @@
 // It is built once and shared by every cell. Decisions are left to the Python hooks.
 #define _GNU_SOURCE 1
 #define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
 #include "jitmagic_abi.h"
 
-PyObject* jitmagic_hooks;
+static PyObject* jitmagic_hooks;
 
-#include "arrays.h"
-#include "function.h"
-#include "instance.h"
+#include "descriptions.h"
 #include "guard.h"
+#include "owners.h"
+#include "exceptions.h"
+#include "arrays.h"
+#include "numbers.h"
+#include "instance.h"
+#include "loading.h"
+#include "dumping.h"
+#include "callbacks.h"
+#include "calls.h"
+#include "function.h"
 #include "output.h"
 #include "interrupts.h"
 #include "faults.h"
@@ -22,6 +32,8 @@ static PyObject* set_hooks(PyObject* self, PyObject* hooks) {
 
 static PyMethodDef methods[] = {
     {"set_hooks", set_hooks, METH_O},
+    {"load_pointer", load_pointer, METH_VARARGS},
+    {"dump_pointer", dump_pointer, METH_VARARGS},
     {"watch_faults", watch_faults, METH_O},
     {"watch_interrupts", watch_interrupts, METH_NOARGS},
     {"add_code", add_code, METH_O},
@@ -39,5 +51,6 @@ PyMODINIT_FUNC PyInit__jitmagic_runtime(void) {
         return NULL;
     pthread_key_create(&signal_stack_key, free_signal_stack);
     pthread_atfork(NULL, NULL, forget_output);
+    pthread_atfork(lock_buckets, unlock_buckets, unlock_buckets);
     return module;
 }

@@ -1,122 +1,109 @@
-// std::function, from any Python callable and to one.
+// Python's callables as C++'s, and a std::function as Python's.
 #pragma once
 
-#include "cell.h"
-
 namespace jit::glue {
 
-template <class R, class... A>
-class Callback {
+// Keeps a Python object alive.
+class Reference {
   public:
-    explicit Callback(nb::handle callable) : callable_(callable.inc_ref().ptr(), drop_reference) {}
-
-    R operator()(A... args) const {
-        InPython in_python;
-        struct Temporaries : Cleanup {
-            Temporaries() : Cleanup(nullptr, nb::detail::internals) {}
-            ~Temporaries() { release(); }
-        } cleanup;
-        nb::object given[] = {to_python<A>(args, &cleanup)..., nb::object()};
-        nb::object result = nb::steal(call(given, std::index_sequence_for<A...>()));
-        if (!result.is_valid()) throw nb::python_error();
-        if constexpr (!std::is_void_v<R>) {
-            Parameter<R> returned;
-            if (!returned.load(result.ptr(), nb::detail::cast_flags::convert, &cleanup)) {
-                result =
-                    nb::steal(PyObject_CallMethod(jitmagic_hooks, "callback_result", "Oss",
-                                                  result.ptr(), Parameter<R>::name, spelling<R>()));
-                if (!result.is_valid()) throw nb::python_error();
-                if (!returned.load(result.ptr(), nb::detail::cast_flags::convert, &cleanup))
-                    throw std::invalid_argument("a callback returned a value of the wrong type");
-            }
-            return returned.get();
-        }
+    explicit Reference(jitmagic_owner* owner) : owner_(reinterpret_cast<detail::Owner*>(owner)) {
+        detail::share(owner_);
     }
+    Reference(const Reference& other) : Reference(other.get()) {}
+    ~Reference() { detail::drop(owner_); }
+
+    Reference& operator=(Reference other) { return std::swap(owner_, other.owner_), *this; }
+    jitmagic_owner* get() const { return reinterpret_cast<jitmagic_owner*>(owner_); }
 
   private:
-    template <size_t... I>
-    PyObject* call([[maybe_unused]] const nb::object* given, std::index_sequence<I...>) const {
-        return PyObject_CallFunctionObjArgs(callable_.get(), given[I].ptr()..., nullptr);
-    }
-
-    template <class As, class T>
-    static nb::object to_python(T& value, Cleanup* cleanup) {
-        nb::handle object;
-        if constexpr (is_object<As> && std::is_same_v<As, std::decay_t<As>&>)
-            object = wrap(&value);
-        else
-            object = Caster<As>::from_cpp(std::forward<As>(value), nb::rv_policy::copy, cleanup);
-        if (!object.is_valid()) throw nb::python_error();
-        return nb::steal(object);
-    }
-
-    std::shared_ptr<PyObject> callable_;
+    detail::Owner* owner_;
 };
 
-// Python would write to a copy of anything else that it is given a mutable reference to.
-template <class A>
-constexpr bool reaches_callback = returning<A>() != Returning::refused &&
-                                  (passing<A>() == Passing::converted ||
-                                   passing<A>() == Passing::text ||
-                                   passing<A>() == Passing::viewed);
+// Keeps a C++ value alive for Python.
+template <class T>
+struct Owned : detail::Owner {
+    template <class From>
+    explicit Owned(From&& from)
+        : Owner{1, [](Owner* self) { delete static_cast<Owned*>(self); }},
+          value(std::forward<From>(from)) {}
 
-// What a callback returns must not point into a Python object that is about to go.
-template <class R>
-constexpr bool leaves_callback = !std::is_reference_v<R> && !std::is_pointer_v<R>;
+    jitmagic_owner* owner() { return reinterpret_cast<jitmagic_owner*>(static_cast<Owner*>(this)); }
 
-}  // namespace jit::glue
-
-namespace nanobind::detail {
-
-template <class R, class... A>
-struct type_caster<std::function<R(A...)>, enable_if_t<jit::glue::leaves_callback<R> &&
-                                                       (jit::glue::reaches_callback<A> && ...)>>
-    : jit::glue::CallableTag {
-    using Function = std::function<R(A...)>;
-    using Returned = std::conditional_t<std::is_void_v<R>, void_type, R>;
-    NB_TYPE_CASTER(Function, const_name("Callable[[") + concat(make_caster<A>::Name...) +
-                                 const_name("], ") + make_caster<Returned>::Name + const_name("]"))
-
-    bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
-        value = nullptr;
-        if (PyCallable_Check(source.ptr())) value = jit::glue::Callback<R, A...>(source);
-        return value || source.is_none();
-    }
-
-    static handle from_cpp(const Function& function, rv_policy, cleanup_list*) noexcept {
-        if (!function) return none().release();
-        auto* copy = new Function(function);
-        auto call = [copy](auto&&... args) -> R {
-            return (*copy)(static_cast<decltype(args)>(args)...);
-        };
-        return PyObject_CallMethod(jit::glue::Cell::binder, "closure", "NN",
-                                   jit::glue::overload<R, A...>(call), jit::glue::capsule_of(copy));
-    }
+    T value;
 };
 
-}  // namespace nanobind::detail
+struct PythonError : std::exception {
+    explicit PythonError(jitmagic_owner* raised) : exception(raised) {
+        detail::drop(reinterpret_cast<detail::Owner*>(raised));
+    }
+    const char* what() const noexcept override { return "a Python callback raised an exception"; }
 
-namespace jit::glue {
+    Reference exception;
+};
+
+// `Answer` is how the result is passed on, as a container's part is.
+template <class R, class Answer, class... A>
+R call_back(const Reference& callable, size_t signature, A&... arguments) {
+    void* addresses[] = {(void*)__builtin_addressof(arguments)..., nullptr};
+    auto call = [&](jitmagic_thunk take, void* result) {
+        if (auto* raised = jitmagic_call_back(callable.get(), signature, addresses, take, result))
+            throw PythonError(raised);
+    };
+    if constexpr (std::is_void_v<R>) {
+        call(nullptr, nullptr);
+    } else {
+        alignas(R) char place[sizeof(R)];
+        call([](void* value, void**, void* result) { ::new (result) R(passed<Answer>(value)); },
+             place);
+        R* made = std::launder(reinterpret_cast<R*>(place));
+        R answer(std::move(*made));
+        made->~R();
+        return answer;
+    }
+}
+
+template <class T, class R, class Answer, class... A>
+void build_function(void* source, void**, void* place) {
+    if (!as_source(source)->python) return finish<T>(source, place);
+    finish<T>(source, place, [callable = Reference(as_source(source)->python)](A... arguments) {
+        return call_back<R, Answer>(callable, 0, arguments...);
+    });
+}
+
+template <class T>
+void split_function(void* sink, void**, void* value) {
+    if (!*static_cast<T*>(value)) return;
+    auto* copy = new Owned<T>(*static_cast<T*>(value));
+    jitmagic_put_block(as_sink(sink), &copy->value, nullptr, copy->owner());
+}
+
+// In a question to the reader, an argument that takes no part in deduction.
+struct Any {
+    template <class T>
+    operator T&() const;
+};
+
+// The glue numbers each list of types with which a template calls a Callable.
+template <class... A>
+struct SignatureNumber;
 
 // What a template's `F f` becomes when Python passes it a callable.
-struct NumericCallback {
+struct Callable {
     template <class... A>
-    double operator()(A... args) const {
-        InPython in_python;
-        return Callback<double, A...>(callable.get())(args...);
+    double operator()(A... arguments) const {
+#ifdef JIT_READING
+        return 0;
+#else
+        return call_back<double, double&&>(callable, SignatureNumber<A...>::value, arguments...);
+#endif
     }
 
-    std::shared_ptr<PyObject> callable;
+    Reference callable;
 };
+
+template <class T>
+void build_callable(void* source, void**, void* place) {
+    if (auto* python = as_source(source)->python) finish<T>(source, place, T{Reference(python)});
+}
 
 }  // namespace jit::glue
-
-template <>
-struct nanobind::detail::type_caster<jit::glue::NumericCallback> : jit::glue::CallableTag {
-    NB_TYPE_CASTER(jit::glue::NumericCallback, const_name("Callable[..., float]"))
-
-    bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
-        value.callable = {source.inc_ref().ptr(), jit::glue::drop_reference};
-        return PyCallable_Check(source.ptr());
-    }
-};

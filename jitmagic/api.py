@@ -1,0 +1,60 @@
+"""The Python interface. It imports the rest on first use, so that %load_ext is quick."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, Literal
+
+from .errors import JitError
+
+if TYPE_CHECKING:
+    from .pipeline import OnBuilt
+    from .recipe import Recipe
+    from .reporting import Reporter
+    from .session import Load
+
+
+def compile_cpp(source: str, **options: Any) -> ModuleType:
+    """Compile C++ and return its module. The keywords are the long options of %%cppjit.
+
+    Source with a main() is run as a program, unless bind=True, and its module is empty.
+    """
+    return _compile("cpp", source, options)
+
+
+def compile_cython(source: str, **options: Any) -> ModuleType:
+    """Compile Cython and return its module. The keywords are the long options of %%cythonjit."""
+    return _compile("cython", source, options)
+
+
+def cfunc(function: Any) -> Any:
+    """The C function behind a C++ function of numbers and pointers, as a ctypes function."""
+    from .runtime.cfunc import as_ctypes
+
+    return as_ctypes(function)
+
+
+def run_cell(recipe: Recipe, reporter: Reporter, on_built: OnBuilt | None = None) -> Load:
+    """Run a cell in this process's session, as both magics and both functions above do."""
+    from . import pipeline
+    from .session import current
+    from .sharing import pickles
+
+    load = pipeline.run(current, current.resolve(recipe), reporter, on_built)
+    pickles.enable(load)
+    if recipe.options.name:
+        current.give_name(recipe.options.name, load)
+    return load
+
+
+def _compile(
+    language: Literal["cpp", "cython"], source: str, keywords: dict[str, Any]
+) -> ModuleType:
+    from . import options, reporting
+    from .recipe import Recipe, clean_source
+
+    recipe = Recipe(language, clean_source(source), options.resolve(language, keywords))
+    try:
+        return run_cell(recipe, reporting.new_reporter(recipe.options)).module
+    except JitError as error:
+        raise error.with_traceback(None) from None  # our frames would only bury the message

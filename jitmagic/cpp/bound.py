@@ -1,0 +1,178 @@
+"""Builds a cell that Python calls through our glue: read, plan, emit, compile, link."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .. import support
+from ..builder import compiling, linking
+from ..builder.build import Workspace
+from ..builder.compiling import OBJECT
+from ..builder.unit import Unit
+from ..diagnostic import CELL, Diagnostic
+from ..errors import CompileError, NoInstanceError, missing_symbols
+from ..interface import Plan
+from ..product import Built, GlueSources, Row
+from ..runtime.loader import demangled
+from . import gluing, listing, prelude, reading
+from .gluing import Part
+from .plan import make_plan
+from .reader.requests import Instance, Reading
+from .units import Units
+
+_STARTS_A_THREAD = ("pthread_create", "thrd_create", "_M_start_thread", "_ZN3tbb6detail2r1")
+_HIDDEN_STATE = ("rand", "drand48", "lrand48")
+_UNDEFINED = Diagnostic("error", "no library of the cell defines it; add its own with -l or --pkg")
+
+Run = Callable[[Unit, Reading], object]
+
+
+@dataclass(frozen=True)
+class BoundCell:
+    space: Workspace
+    units: Units
+    reading: Reading
+    plan: Plan
+    own: Part
+    shared: Part
+    objects: list[str]
+
+    @classmethod
+    def compiled(cls, units: Units, instance: Instance | None, space: Workspace) -> BoundCell:
+        def run(unit: Unit, found: Reading) -> None:
+            unit = replace(unit, silent=instance is not None)
+            compiling.compile_unit(space, unit, space.file("cell.o"))
+
+        return cls._made(units, instance, space, run, listing=False)
+
+    @classmethod
+    def listed(cls, units: Units, space: Workspace) -> list[Row]:
+        rows: list[Row] = []
+
+        def run(unit: Unit, found: Reading) -> None:
+            rows[:] = listing.rows(space, unit, found.loops)
+
+        cls._made(units, None, space, run, listing=True)
+        return rows
+
+    @classmethod
+    def _made(
+        cls, units: Units, instance: Instance | None, space: Workspace, run: Run, listing: bool
+    ) -> BoundCell:
+        units = (
+            replace(units, tier=max(units.tier, instance.tier, key=prelude.rank))
+            if instance
+            else units
+        )
+        units, found = reading.read(units, space, instance, loops=listing)
+        if instance:
+            _check_instance(instance, found)
+        plan, glue = make_plan(found.interface, units.tier == "eigen")
+        objects = [space.file("cell.o"), ""]
+
+        def run_shared(unit: Unit) -> None:
+            task = compiling.object_task(unit, units.recipe.options.force and not instance)
+            objects[1] = space.need(task).file(OBJECT)
+
+        own = Part(
+            glue, False, lambda text: units.bound(found.text, text), lambda unit: run(unit, found)
+        )
+        shared = Part(glue, True, units.shared_glue, run_shared)
+        if found.errors:  # the cell is most likely wrong, and its glue would only add echoes
+            with _hinting(found):
+                own.run(own.unit_with(""))
+        emitted = own.emitted
+        jobs = [shared.compile] if shared.emitted.slots and not listing else []
+        error, *_ = space.monitor.parallel(lambda: own.attempt(emitted), *jobs)
+        if error and prelude.rank(units.tier) < prelude.rank("everything"):
+            # Clang instantiates no template's body, and so cannot tell which headers those need.
+            return cls._made(replace(units, tier="everything"), instance, space, run, listing)
+        if error:
+            own.leave_out(emitted, error)
+            own.compile()
+        return cls(space, units, found, plan, own, shared, objects)
+
+    def linked(self, link: Callable[[Sequence[str]], str]) -> Built:
+        objects = list(filter(None, self.objects))
+        library = link(objects)
+        if self.reading.reaches_outside and (missing := self._unresolved(library)):
+            self.own.run(self.own.unit_with(""))
+            if needed := self._unresolved(link(objects)):
+                raise missing_symbols(demangled("\n".join(sorted(needed))).split("\n"))
+            # A header may declare more than its library has.
+            slots = enumerate(self.own.glue.slots)
+            self.own.failures |= {n: _UNDEFINED for n, slot in slots if slot.symbol in missing}
+            self.own.weak = missing
+            self.own.compile()
+            link(objects)
+        return self._built()
+
+    def _unresolved(self, library: str) -> set[str]:
+        return {
+            name for name in linking.unresolved(self.space, library) if not support.provides(name)
+        }
+
+    def _built(self) -> Built:
+        failures = self.own.failures | self.shared.failures
+        for bound in self.plan.bindings:  # an instance of a function has nothing else to offer
+            if not bound.name.path and (
+                failed := failures.keys() & {bound.callee, bound.thunks[0]}
+            ):
+                raise gluing.as_error(failures[min(failed)])
+        parts = [emitted for emitted in (self.own.emitted, self.shared.emitted) if emitted.slots]
+        plan = replace(
+            self.plan,
+            tables={emitted.table: emitted.slots for emitted in parts},
+            failures={
+                n: f.message if f is _UNDEFINED else gluing.reason(f) for n, f in failures.items()
+            },
+        )
+        # An object file names, as plain text, each symbol that it needs.
+        code, units = Path(self.objects[0]).read_bytes(), self.units
+        hidden = [name for name in _HIDDEN_STATE if f"\0{name}\0".encode() in code]
+        return Built(
+            "bound",
+            plan=plan,
+            openmp=units.openmp,
+            eigen=units.eigen,
+            cuda=units.compiler.family == "nvcc",
+            threads=any(name.encode() in code for name in _STARTS_A_THREAD),
+            state=(*plan.interface.state, *hidden),
+            included=units.included,
+            glue=GlueSources(
+                units.tier,
+                self.reading.renamed,
+                units.opening,
+                self.reading.text,
+                self.own.emitted.text,
+                self.shared.emitted.text,
+            ),
+        )
+
+
+def _check_instance(instance: Instance, found: Reading) -> None:
+    if found.refusal:
+        raise NoInstanceError(found.refusal)
+    if found.needed_state:
+        raise CompileError(
+            f"{instance.template.name.path} cannot be instantiated from Python: it would get a "
+            f"second copy of the variable '{found.needed_state}'. Call it from a plain function "
+            "in the cell."
+        )
+
+
+@contextlib.contextmanager
+def _hinting(found: Reading) -> Iterator[None]:
+    try:
+        yield
+    except CompileError as error:
+        first = error.diagnostics[0]
+        if (first.file, first.line) == (CELL, found.stray_statement):
+            error.advise(
+                f"Line {first.line} is a statement outside any function. In C++, statements go in "
+                "a function that Python then calls, or in int main() { ... }."
+            )
+        raise

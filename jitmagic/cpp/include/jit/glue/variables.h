@@ -1,0 +1,33 @@
+// Thunks for a field, whose callee is its offset, and for a global, whose callee is its address.
+#pragma once
+
+namespace jit::glue {
+
+// Zero, if the compiler gives a variable the type that the reader saw.
+template <class Declared, class Read>
+constexpr std::enable_if_t<
+    std::is_same_v<std::remove_cv_t<std::remove_reference_t<Declared>>, Read>, int>
+    agrees = 0;
+
+template <bool IsField>
+void locate(void* callee, [[maybe_unused]] void** arguments, void* result) {
+    if constexpr (IsField) callee = static_cast<char*>(arguments[0]) + size_t(callee);
+    *static_cast<void**>(result) = callee;
+}
+
+template <bool IsField, class T, class Part>
+void assign(void* callee, void** arguments, void*) {
+    void* place;
+    locate<IsField>(callee, arguments, &place);
+    *static_cast<T*>(place) = passed<Part>(arguments[IsField]);
+}
+
+template <bool IsField, class T, class Part>
+constexpr jitmagic_thunk assigner() {
+    if constexpr (std::is_assignable_v<T&, Part>) return assign<IsField, T, Part>;
+    return nullptr;
+}
+
+struct DoesNotFit {};
+
+}  // namespace jit::glue

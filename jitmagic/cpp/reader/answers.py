@@ -1,0 +1,148 @@
+"""Answers the kernel's requests."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+
+from clang.cindex import Cursor, CursorKind, TranslationUnit
+
+from ...interface import Interface, Name
+from . import clang, state
+from .cells import is_main, read_cell
+from .clashes import without_clashes
+from .classes import Classes
+from .description import Description
+from .free_operators import add_operators
+from .instances import read_instance, uses_callables
+from .outlines import outline
+from .parses import QUICK, WITH_MACROS, Origin, Parse, translate
+from .requests import Read, Reading, Save, Skim
+from .traits import borrows
+
+_MOST_PARSES = 8  # an answer may raise new questions, and templates may do so without end
+_FOR_SERIALISATION = 0x10
+_LOOPS = (
+    CursorKind.FOR_STMT,
+    CursorKind.CXX_FOR_RANGE_STMT,
+    CursorKind.WHILE_STMT,
+    CursorKind.DO_STMT,
+)
+
+
+def answer(request: object) -> object:
+    if isinstance(request, Save):
+        return _save(request)
+    assert isinstance(request, Skim | Read)
+    os.chdir(request.source.folder)
+    return outline(request.source) if isinstance(request, Skim) else _read(request)
+
+
+def _save(request: Save) -> list[str]:
+    arguments = [*request.arguments, "-xc++-header"]
+    unit: TranslationUnit = translate(request.header, arguments, {}, QUICK | _FOR_SERIALISATION)
+    unit.save(request.output)
+    return [request.header, *{inclusion.include.name for inclusion in unit.get_includes()}]
+
+
+def _read(request: Read) -> Reading:
+    instance = request.instance
+    options = 0 if instance and uses_callables(instance) else QUICK
+    parse = Parse(request.source, options | (WITH_MACROS if request.headers else 0))
+    parse, renamed = without_clashes(parse, request.renamed)
+    reading = Reading(
+        parse.source.text,
+        frozenset((parse.line(error.location), error.spelling) for error in parse.errors),
+        lost_its_way=any(error.category_name == "Parse Issue" for error in parse.errors),
+        renamed=renamed,
+    )
+    if reading.errors and not request.despite_errors:
+        return reading
+    for _ in range(_MOST_PARSES):
+        described = _describe(Description(parse, request), reading)
+        if not parse.unanswered:
+            break
+        parse = parse.again()
+    return described
+
+
+def _describe(found: Description, reading: Reading) -> Reading:
+    parse, instance = found.parse, found.request.instance
+    roots: list[Cursor] = []
+    made, refusal = None, ""
+    if instance:
+        made, roots, refusal = read_instance(found, instance)
+    else:
+        read_cell(found)
+    classes = Classes(found)
+    classes.read_members()
+    add_operators(found)
+    classes.read_members()
+    if found.request.headers and not instance and not _binds_anything(found):
+        found.skipped[Name(found.request.headers[0].strip("<>").replace(".", "_"))] = (
+            "the header declares nothing itself, or every cell already includes it; "
+            "name what you need with `using`"
+        )
+    variables = list(state.variables(found, Origin.CELL, Origin.INCLUDED_CELL, Origin.BOUND_HEADER))
+    own = (cursor for cursor, _ in variables if parse.origin(cursor) == Origin.CELL)
+    interface = Interface(
+        tuple(found.functions),
+        tuple(found.variables),
+        tuple(found.constants),
+        *classes.finished(),
+        tuple(found.templates.values()),
+        tuple(found.aliases),
+        tuple(found.skipped.items()),
+        state=tuple(dict.fromkeys(map(state.name_of, own))),
+        stores=any(found.traits.points(type_) for _, type_ in variables),
+        borrows=any(borrows(type_) for _, type_ in variables),
+        instance=made,
+    )
+    tops = [top for top in parse.top if parse.line(top.location)]
+    main = next((top for top in tops if is_main(top) and top.is_definition()), None)
+    loops = (loop.extent for top in tops for loop in clang.descendants(top, *_LOOPS))
+    arguments = (
+        [found.types.originals[cpp].get_declaration() for cpp in found.wanted] if roots else []
+    )
+    return replace(
+        reading,
+        lacks_a_header=found.types.lacks_a_header or bool(refusal),
+        interface=interface,
+        without_main=_without(parse, main),
+        has_main=main is not None,
+        reaches_outside=found.reaches_outside,
+        loops={parse.line(at.start): parse.line(at.end) for at in loops}
+        if found.request.loops
+        else {},
+        stray_statement=_stray_statement(parse),
+        refusal=refusal,
+        needed_state=state.needed_by(found, [*roots, *arguments]) if roots else "",
+    )
+
+
+def _binds_anything(found: Description) -> bool:
+    return any(found.parse.origin(top) == Origin.BOUND_HEADER for top in found.parse.top)
+
+
+def _without(parse: Parse, cursor: Cursor | None) -> str:
+    if cursor is None:
+        return parse.source.text
+    start, end = (at.offset - parse.start for at in (cursor.extent.start, cursor.extent.end))
+    blank = b"\n" * parse.text.count(b"\n", start, end)
+    return (parse.text[:start] + blank + parse.text[end:]).decode()
+
+
+def _stray_statement(parse: Parse) -> int:
+    """The line of the first error, if inside a function it would be a valid statement."""
+    line = parse.line(parse.errors[0].location) if parse.errors else 0
+    if not line:
+        return 0
+    lines = parse.source.text.split("\n")
+    lines[line - 1] = f"void jit_trial() {{ {lines[line - 1]}"
+    trial = Parse(replace(parse.source, text="\n".join([*lines, "}"])))
+    bodies = (
+        body for top in trial.top if top.spelling == "jit_trial" for body in top.get_children()
+    )
+    first = next((statement for body in bodies for statement in body.get_children()), None)
+    is_valid = not any(trial.line(error.location) == line for error in trial.errors)
+    return line if is_valid and first and first.kind != CursorKind.DECL_STMT else 0

@@ -1,0 +1,155 @@
+"""Reads each class and enum that is wanted, and gives it its place."""
+
+from __future__ import annotations
+
+from clang.cindex import Cursor, CursorKind
+
+from ...interface import Class, Enum, Name, Type
+from . import clang, names
+from .comments import documentation
+from .description import Description, Wanted, bracketed, enumerators
+from .members import Members, inherits_constructors, is_unnamed_member
+from .parses import Origin
+from .traits import Record, borrows
+
+
+class Classes:
+    def __init__(self, found: Description) -> None:
+        self._found, self._traits = found, found.traits
+        self._items: dict[str, Type | None] = {}
+        self._classes: dict[str, Class] = {}
+        self._enums: list[Enum] = []
+
+    def read_members(self) -> None:
+        while self._found.unread:
+            wanted = self._found.unread.popleft()
+            if wanted.type.form != "class":
+                continue
+            record = self._traits.record(wanted.type.cpp)
+            if record.declared.get_definition() is None and record.declared.specialized_template:
+                self._found.parse.answer(f"char[sizeof({wanted.type.cpp})]")  # this instantiates it
+            for base in self._bases(record):
+                self._found.want(base, wanted.depth)
+            if self._found.is_described(wanted.type) and record.declared.get_definition():
+                members = Members(self._found, wanted)
+                members.read()
+                self._items[wanted.type.cpp] = members.item()
+
+    def finished(self) -> tuple[tuple[Class, ...], tuple[Enum, ...]]:
+        for wanted in self._found.wanted.values():
+            (self._add_class if wanted.type.form == "class" else self._add_enum)(wanted)
+        return tuple(self._classes.values()), tuple(self._enums)
+
+    def _bases(self, record: Record) -> list[Type]:
+        return [
+            base
+            for cursor, base in record.bases
+            if base.form == "class"
+            and clang.is_public(cursor)
+            and not self._found.types.obstacle(base)
+            and (record.is_standard or not self._traits.record(base.cpp).is_standard)
+        ]
+
+    def _place(self, wanted: Wanted, declared: Cursor) -> tuple[Name, bool]:
+        """Its name, and whether the cell exports it."""
+        types = self._found.types
+        shown = types(types.originals[wanted.type.cpp]).shown
+        arguments = bracketed(shown) if declared.specialized_template else ""
+        own = names.python_name(declared.spelling) + arguments
+        parent = next(clang.parents(declared), None)
+        if parent and parent.kind in clang.CLASSES:
+            outer = self._found.wanted.get(types(parent.type).cpp)
+            if outer and (
+                self._found.is_described(outer.type) or outer.type.key in self._found.known
+            ):
+                self._add_class(outer)
+                return Name(own, outer.type.key), self._classes[outer.type.cpp].exported
+        elif self._found.is_own(clang.pattern(declared).get_definition() or declared):
+            return Name(names.path(declared) + arguments), True
+        if wanted.name:
+            return wanted.name, True
+        nickname = types.nicknames.get(wanted.type.cpp)
+        return Name(names.python_name(nickname) if nickname else own), False
+
+    def _library(self, wanted: Wanted, declared: Cursor, layout: object) -> str:
+        """Cells share a library's type if no code of theirs can be a part of it."""
+        if not declared.location.is_in_system_header or wanted.type.cpp in self._found.extended:
+            return ""
+        parts = (part for argument in wanted.type.arguments for part in argument.walk())
+        if any(part.form in ("class", "enum") for part in parts):
+            return ""
+        size = self._found.types.originals[wanted.type.cpp].get_size()
+        file = declared.location.file.name if size > 0 else ""
+        return repr((wanted.type.cpp, file, size, layout))
+
+    def _add_enum(self, wanted: Wanted) -> None:
+        declared = self._found.types.originals[wanted.type.cpp].get_declaration()
+        declared = declared.get_definition() or declared
+        name, exported = self._place(wanted, declared)
+        members, doc = tuple(enumerators(declared)), documentation(self._found.parse, declared)
+        library = self._library(wanted, declared, members)
+        self._enums.append(
+            Enum(name, wanted.type, members, declared.is_scoped_enum(), doc, exported, library)
+        )
+
+    def _add_class(self, wanted: Wanted) -> None:
+        type_, traits = wanted.type, self._traits
+        if type_.cpp in self._classes:
+            return
+        record = traits.record(type_.cpp)
+        name, exported = self._place(wanted, record.declared)
+        bases = tuple(self._found.wanted[base.cpp].type for base in self._bases(record))
+        for base in bases:
+            self._add_class(self._found.wanted[base.cpp])
+        written = list(clang.pattern(record.declared).get_children())
+        constructs = bool(record.constructors) or any(map(_is_a_constructor, written))
+        is_open = len(bases) == len(record.bases) and all(
+            clang.is_public(c) for c, _ in record.fields
+        )
+        aggregate = is_open and not constructs and not traits.has_virtuals(type_)
+        fields = [field for _, field in record.fields]
+        has_constants = any(field.const or field.value is not field for field in fields)
+        is_union = record.declared.kind == CursorKind.UNION_DECL
+        is_union |= any(is_unnamed_member(cursor) for cursor, _ in record.fields)
+        points, destructs = traits.points(type_), traits.destructs(type_)
+        is_data = not (is_union or points or destructs or traits.has_smart_parts(type_))
+        complete = record.declared.get_definition() is not None
+        has_code = bool(record.methods) or any(c.kind == CursorKind.VAR_DECL for c in written)
+        layout = [(cursor.spelling, field.cpp) for cursor, field in record.fields]
+        self._classes[type_.cpp] = Class(
+            name,
+            type_,
+            doc=documentation(self._found.parse, clang.pattern(record.declared)),
+            exported=exported,
+            library=""
+            if has_code and not record.is_standard
+            else self._library(wanted, record.declared, layout),
+            complete=complete,
+            described=self._found.is_described(type_),
+            bases=bases,
+            virtuals=traits.has_virtuals(type_),
+            abstract=record.declared.is_abstract_record(),
+            aggregate=aggregate,
+            by_field=aggregate
+            and not has_constants
+            and not any(map(traits.needs_arguments, fields)),
+            declares_constructors=constructs,
+            plain=complete and is_open and is_data and not (has_constants and constructs),
+            points=points,
+            destructs=destructs,
+            adopts=traits.adopts(type_),
+            borrows=any(map(borrows, fields)),
+            copyable=complete and traits.is_copyable(type_),
+            declares_copy=bool(record.find(Cursor.is_copy_constructor)),
+            shallow_copy=traits.is_shallow(type_, Cursor.is_copy_constructor),
+            shallow_assignment=traits.is_shallow(type_, lambda m: m.spelling == "operator="),
+            item=self._items.get(type_.cpp),
+        )
+        origin = self._found.parse.origin(record.declared)
+        self._found.reaches_outside |= origin != Origin.CELL and has_code and not record.is_standard
+
+
+def _is_a_constructor(member: Cursor) -> bool:
+    if member.kind == CursorKind.USING_DECLARATION:
+        return inherits_constructors(member)
+    return clang.templated_kind(member) == CursorKind.CONSTRUCTOR

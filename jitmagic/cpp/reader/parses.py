@@ -1,0 +1,183 @@
+"""One parse of a cell, with questions about types put after it."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from clang import cindex
+from clang.cindex import Cursor, CursorKind, TranslationUnit
+
+from ...builder.toolchain import IDENTITY_MACROS
+from ...errors import ToolchainError
+from .. import lexical
+from . import clang
+from .requests import Source
+
+MAIN = "<cell>.cpp"
+KEEP_GOING = 0x200  # also after a missing header
+# Without this Clang instantiates all that the prelude left pending, which takes 30 times as long.
+QUICK = TranslationUnit.PARSE_INCOMPLETE
+WITH_MACROS = TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
+
+_IDENTITY = re.compile(rf"\b({'|'.join(IDENTITY_MACROS)})\b")
+_index = cindex.Index.create(excludeDecls=True)
+
+Origin = enum.Enum("Origin", "CELL BOUND_HEADER INCLUDED_CELL LOCAL_HEADER LIBRARY")
+
+
+def translate(
+    name: str, arguments: Sequence[str], files: dict[str, bytes], options: int
+) -> TranslationUnit:
+    try:
+        return _index.parse(name, list(arguments), list(files.items()), options | KEEP_GOING)
+    except cindex.TranslationUnitLoadError:
+        raise ToolchainError(f"Clang's library gave up, with: {' '.join(arguments)}") from None
+
+
+class Parse:
+    """A question is a type as C++ spells it, or else a whole declaration of `NAME`."""
+
+    def __init__(self, source: Source, options: int = QUICK, questions: Sequence[str] = ()) -> None:
+        self.source, self.options = source, options
+        self.unanswered: dict[str, None] = {}
+        # The cell is told which compiler will build it. The libraries must hear that it is Clang.
+        stand_ins = [f"{_stand_in(name)}={value}" for name, value in source.identity_macros.items()]
+        opening = _encoded(lexical.define_lines(stand_ins) + source.opening)
+        self.text = _encoded(source.text)
+        self.start, self.end = len(opening), len(opening) + len(self.text)
+        self._lines_before = opening.count(b"\n")
+        self._questions = {text: f"jit_question_{n}" for n, text in enumerate(questions)}
+        self._files = {f"./{name}": _disguised(text) for name, text in source.included.items()}
+        self._files[MAIN] = opening + _disguised(source.text) + _encoded(self._asked())
+        self.unit = translate(MAIN, source.arguments, self._files, options)
+        self._texts = dict(self._files)
+        self.top = list(self.unit.cursor.get_children())
+        self.policy = cindex.PrintingPolicy.create(self.unit.cursor)
+        self.diagnostics = [d for d in self.unit.diagnostics if d.severity >= d.Error]
+
+    def _asked(self) -> str:
+        lines = []
+        for text, name in self._questions.items():
+            declaration = text if text.endswith(";") else f"using NAME = {text};"
+            undefined = "" if text.endswith(";") else lexical.undefine_lines(declaration)
+            lines.append(f"{undefined}{declaration.replace('NAME', name, 1)}\n")
+        # Declarations come first, since they may use the macros that the others undefine.
+        return "\n" + "".join(sorted(lines, key=lambda line: line.startswith("#")))
+
+    # Places
+
+    def line(self, location: cindex.SourceLocation) -> int:
+        """As the editor numbers it, or 0 outside the cell."""
+        inside = _file(location) == MAIN and self.start <= location.offset <= self.end
+        return location.line - self._lines_before if inside else 0
+
+    def origin(self, cursor: Cursor) -> Origin:
+        location = cursor.location
+        name = _file(location)
+        if name == MAIN:
+            return Origin.CELL if location.offset <= self.end else Origin.LIBRARY
+        if name in self.bound_headers:
+            return Origin.BOUND_HEADER
+        if name in self._files:
+            return Origin.INCLUDED_CELL
+        return Origin.LIBRARY if location.is_in_system_header or not name else Origin.LOCAL_HEADER
+
+    @functools.cached_property
+    def bound_headers(self) -> set[str]:
+        """The files that the opening includes. Only a parse WITH_MACROS has them."""
+        found = set()
+        for cursor in self.top:
+            is_inclusion = cursor._kind_id == CursorKind.INCLUSION_DIRECTIVE.value
+            if is_inclusion and _file(cursor.location) == MAIN and not self.line(cursor.location):
+                file = cindex.conf.lib.clang_getIncludedFile(cursor)
+                found |= {cindex.File(file).name} if file else set()
+        return found
+
+    def file_text(self, location: cindex.SourceLocation) -> bytes:
+        name = _file(location)
+        if name not in self._texts:
+            self._texts[name] = Path(name).read_bytes() if os.path.isfile(name) else b""
+        return self._texts[name]
+
+    def declarations(self, scope: Sequence[Cursor] | None = None) -> Iterator[Cursor]:
+        """Those at namespace scope that were written, and so none that Clang instantiated."""
+        for cursor in self.top if scope is None else scope:
+            kind = cursor.kind
+            if kind in (CursorKind.NAMESPACE, CursorKind.LINKAGE_SPEC):
+                if kind == CursorKind.LINKAGE_SPEC or cursor.spelling not in ("std", "__gnu_cxx"):
+                    yield from self.declarations(list(cursor.get_children()))
+            elif kind.is_declaration() and not cursor.specialized_template:
+                yield cursor
+
+    # Errors
+
+    @functools.cached_property
+    def errors(self) -> list[cindex.Diagnostic]:
+        """Those that the cell has by itself, with no question asked."""
+        return [error for error in self.diagnostics if self._question_at(error) is None]
+
+    def _question_at(self, error: cindex.Diagnostic) -> int | None:
+        spots = (spot.location for spot in (error, *error.children))
+        after = (at for at in spots if _file(at) == MAIN and at.offset > self.end + 1)
+        return next((at.line for at in after), None)
+
+    # Questions
+
+    def answer(self, question: str) -> Cursor | None:
+        """None if C++ refuses it, or if it is new. A new one is asked in the next parse."""
+        if question not in self._questions:
+            self.unanswered[question] = None
+        cursor = self._answers.get(self._questions.get(question, ""))
+        return (
+            None if cursor is None or clang.is_invalid(cursor) or self._refusals(cursor) else cursor
+        )
+
+    def type_of(self, question: str) -> cindex.Type | None:
+        cursor = self.answer(question)
+        return cursor and cursor.underlying_typedef_type
+
+    def refusal(self, question: str) -> str:
+        cursor = self._answers.get(self._questions.get(question, ""))
+        spots = [s for error in self._refusals(cursor)[:1] for s in (error, *error.children)]
+        lines = ((self.line(spot.location), spot.spelling) for spot in spots)
+        kept = [text for n, (line, text) in enumerate(lines) if line or not n]
+        return "\n  ".join(kept[:5]).replace("::jit::glue::", "")
+
+    def _refusals(self, cursor: Cursor | None) -> list[cindex.Diagnostic]:
+        return self._refused.get(cursor.location.line, []) if cursor else []
+
+    @functools.cached_property
+    def _refused(self) -> dict[int | None, list[cindex.Diagnostic]]:
+        found: dict[int | None, list[cindex.Diagnostic]] = {}
+        for error in self.diagnostics:
+            found.setdefault(self._question_at(error), []).append(error)
+        return found
+
+    @functools.cached_property
+    def _answers(self) -> dict[str, Cursor]:
+        kinds = (CursorKind.TYPE_ALIAS_DECL, CursorKind.VAR_DECL, CursorKind.FUNCTION_DECL)
+        return {c.spelling: c for c in self.top if c.kind in kinds} if self._questions else {}
+
+    def again(self) -> Parse:
+        return Parse(self.source, self.options, [*self._questions, *self.unanswered])
+
+
+def _file(location: cindex.SourceLocation) -> str:
+    return location.file.name if location.file else ""
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _stand_in(macro: str) -> str:
+    return f"_j{macro[2:]}"  # as long as the macro, so that offsets hold
+
+
+def _disguised(text: str) -> bytes:
+    return _encoded(_IDENTITY.sub(lambda found: _stand_in(found[0]), text))

@@ -1,0 +1,94 @@
+"""What the kernel asks the reader, and what comes back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ...interface import Interface, Template
+
+Kind = Literal["bound", "program", "nanobind", "pybind11"]
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: str
+    arguments: tuple[str, ...]
+    text: str  # with the editor's line numbers
+    opening: str = ""  # directives that come before it
+    included: Mapping[str, str] = field(default_factory=dict)  # named cells, by their file names
+    identity_macros: Mapping[str, str] = field(default_factory=dict)  # the real compiler's
+
+
+@dataclass(frozen=True)
+class Save:
+    """Save the parse of a header. The answer is the files that it read."""
+
+    header: str
+    arguments: tuple[str, ...]
+    output: str
+
+
+@dataclass(frozen=True)
+class Skim:
+    """Find what kind of cell it is, with no library's headers. The answer is an Outline."""
+
+    source: Source
+
+
+@dataclass(frozen=True)
+class Outline:
+    kind: Kind = "bound"
+    module: str = ""  # the name in its own NB_MODULE or PYBIND11_MODULE
+    has_kernel: bool = False
+    has_main: bool = False
+    has_functions: bool = False
+
+
+@dataclass(frozen=True)
+class Call:
+    explicit: tuple[str, ...]
+    arguments: tuple[str, ...] | None  # their types; None if `explicit` says it all
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One instance of a template: the first of these calls that C++ allows."""
+
+    template: Template
+    calls: tuple[Call, ...]
+    known: tuple[str, ...] = ()  # the keys of types that are already bound
+    tier: str = "numbers"  # the cell's own prelude
+    renamed: tuple[str, ...] = ()  # the cell's own clashing names
+
+
+@dataclass(frozen=True)
+class Read:
+    """Describe a cell, or one instance in it. The answer is a Reading."""
+
+    source: Source
+    headers: tuple[str, ...] = ()  # which `source.opening` includes, to be bound
+    known: frozenset[str] = frozenset()
+    renamed: frozenset[str] = frozenset()  # by included cells
+    instance: Instance | None = None
+    has_libraries: bool = False  # so what is only declared may be defined after all
+    despite_errors: bool = False
+    loops: bool = False  # find them, for -a
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str  # the cell as it is to be compiled, with clashing names changed
+    errors: frozenset[tuple[int, str]]  # Clang's opinion, each with its line
+    lost_its_way: bool = False  # an error made Clang skip some text
+    lacks_a_header: bool = False  # it may, although Clang found no error
+    interface: Interface = field(default_factory=Interface)
+    renamed: frozenset[str] = frozenset()
+    without_main: str = ""  # the text for other cells to include
+    has_main: bool = False
+    reaches_outside: bool = False  # it binds something that a library may fail to define
+    loops: Mapping[int, int] = field(default_factory=dict)  # the last line of each, by its first
+    stray_statement: int = 0  # the line of a first error that is a statement outside any function
+    refusal: str = ""  # why there is no such instance
+    needed_state: str = ""  # a variable that the instance would get a second copy of

@@ -1,0 +1,82 @@
+"""Mutable globals and static locals. Compiling a cell's text again would duplicate them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from clang.cindex import Cursor, CursorKind
+
+from ...interface import Type
+from . import clang, names, operators
+from .description import Description
+from .parses import Origin
+
+_SHALLOW = ("pointer", "reference", "unique", "shared", "span", "array")
+_SCOPES = (*clang.CLASSES, *clang.CLASS_TEMPLATES)
+
+
+def variables(found: Description, *origins: Origin) -> Iterator[tuple[Cursor, Type]]:
+    for top in found.parse.declarations():
+        if found.parse.origin(top) in origins:
+            own = [top] if top.kind == CursorKind.VAR_DECL else []
+            yield from _changeable(found, [*own, *clang.descendants(top, CursorKind.VAR_DECL)])
+
+
+def name_of(variable: Cursor) -> str:
+    parent = variable.semantic_parent
+    owner = f"{parent.spelling}::" if parent and parent.kind in _SCOPES else ""
+    return names.python_name(owner + variable.spelling)
+
+
+def needed_by(found: Description, roots: Iterable[Cursor]) -> str:
+    """A variable that the code of these declarations may reach, or else nothing."""
+    parse = found.parse
+    users = [top for top in parse.declarations() if parse.origin(top) != Origin.LIBRARY]
+    by_name = defaultdict(list)
+    for top in users:
+        by_name[top.spelling].append(top)
+    # An operator is called with no name, and a dependent call may find a later function.
+    pending = [*roots, *(top for top in users if operators.symbol(top))]
+    seen: set[Cursor] = set()
+    while pending:
+        cursor = pending.pop()
+        cursor = cursor.specialized_template or cursor
+        cursor = cursor.get_definition() or cursor
+        if (
+            cursor in seen
+            or parse.origin(cursor) == Origin.LIBRARY
+            or cursor.kind == CursorKind.NAMESPACE
+        ):
+            continue
+        seen.add(cursor)
+        inside = [cursor, *clang.descendants(cursor)]
+        for variable, _ in _changeable(found, (c for c in inside if c.kind == CursorKind.VAR_DECL)):
+            return name_of(variable)
+        for child in inside[1:]:
+            if child.kind == CursorKind.OVERLOADED_DECL_REF:
+                pending += [*clang.overloads(child), *by_name[child.spelling]]
+            elif child.kind.is_declaration():
+                pending += (
+                    [child] if child.semantic_parent == cursor and cursor.kind in _SCOPES else []
+                )
+            elif (target := child.referenced) and target.kind.is_declaration():
+                pending.append(target)
+    return ""
+
+
+def _changeable(found: Description, cursors: Iterable[Cursor]) -> Iterator[tuple[Cursor, Type]]:
+    for cursor in cursors:
+        if clang.has_global_storage(cursor) != 1 or not cursor.is_definition():
+            continue
+        type_ = found.types(cursor.type)
+        # A const pointer or view still lets what is behind it change.
+        behind = type_.parts[0] if type_.form in _SHALLOW else None
+        is_shallow = behind and not behind.const and behind.form != "signature"
+        is_empty = (
+            type_.form == "class"
+            and cursor.type.get_size() == 1
+            and not found.traits.record(type_.cpp).fields
+        )
+        if is_shallow or not (type_.const or is_empty or type_.form == "reference"):
+            yield cursor, type_

@@ -1,0 +1,133 @@
+"""Has Clang read a cell, over the least prelude with which the cell makes sense."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from dataclasses import replace
+
+from ..builder.build import Task, Workspace
+from ..builder.flags import Flags
+from ..builder.inputs import fingerprint
+from ..builder.toolchain import Compiler
+from ..builder.versions import package_folder
+from ..support import NATIVE
+from . import prelude
+from .reader import client
+from .reader.requests import Instance, Outline, Read, Reading, Save, Skim, Source
+from .units import Units, as_header
+
+_SAVED = "prelude.pch"
+_FIXED = (
+    "-nostdinc", "-w", "-ferror-limit=0", "-fno-spell-checking", "-fno-builtin", "-DJIT_READING",
+    "-Wno-everything",
+)  # fmt: skip
+# The flags that change what code means. Clang may not know the others.
+_MEANINGFUL = re.compile(
+    r"-(std=|U|pthread|m(arch|cpu)=native|m(no-)?(avx|sse|fma|bmi|popcnt)|"
+    r"f(no-)?((un)?signed-char|short-enums|short-wchar|char8_t|rtti|exceptions)$)"
+)
+_TAKES_A_PATH = ("-include", "-iquote", "-idirafter", "-imacros")
+_MAY_CHANGE_THE_KIND = re.compile(r"\bmain\b|_MODULE\b|__global__")
+
+
+def outline(units: Units, space: Workspace) -> Outline:
+    if not _MAY_CHANGE_THE_KIND.search(units.recipe.source):
+        return Outline()
+    found: Outline = client.ask(space.monitor, "Reading the cell", Skim(_source(units, ())))
+    return found
+
+
+def read(
+    units: Units, space: Workspace, instance: Instance | None = None, loops: bool = False
+) -> tuple[Units, Reading]:
+    """Returns the units too, with the prelude that was chosen."""
+    options = units.recipe.options
+    known = frozenset(instance.known if instance else ()).union(*(c.types for c in units.included))
+    renamed = frozenset(instance.renamed if instance else ())
+    renamed = renamed.union(*(cell.renamed for cell in units.included))
+    has_libraries = bool(options.src or options.lib or options.cmake or options.pkg)
+
+    def at(tier: str, despite_errors: bool) -> Reading:
+        saved = space.need(_saved_parse(units, space, tier)).file(_SAVED)
+        source = _source(units, ("-include-pch", saved, "-Xclang", "-fno-validate-pch"))
+        request = Read(
+            source, options.header, known, renamed, instance, has_libraries, despite_errors, loops
+        )
+        found: Reading = client.ask(space.monitor, "Reading the cell", request)
+        return found
+
+    tried: dict[str, Reading] = {}
+    for tier in prelude.from_here(units.tier):
+        tried[tier] = found = at(tier, despite_errors=False)
+        is_last = prelude.rank(tier) >= prelude.rank("everything")
+        if not found.errors and (is_last or not found.lacks_a_header):
+            return replace(units, tier=tier), found
+    # More headers did not help. The compiler has the last word, and may know more than Clang.
+    alike = (name for name, other in tried.items() if other.errors == found.errors)
+    tier = tier if found.lost_its_way else next(alike)
+    return replace(units, tier=tier), at(tier, despite_errors=True)
+
+
+def _source(units: Units, saved: tuple[str, ...]) -> Source:
+    chosen, opening = units.bound_flags(), units.opening
+    if units.compiler.family == "nvcc":
+        opening = f"#include <jit/reading_cuda.h>\n#define __CUDACC__ 1\n{opening}"
+    words = iter(chosen.code)
+    paths = [word for flag in words if flag in _TAKES_A_PATH for word in (flag, next(words, ""))]
+    return Source(
+        units.recipe.folder,
+        (*_folders(chosen, ""), *_arguments(units), *paths, "-idirafter", ".", *saved),
+        units.recipe.numbered_source,
+        opening,
+        {cell.file: as_header(cell) for cell in units.included},
+        units.host.identity_macros,
+    )
+
+
+def _folders(chosen: Flags, start: str) -> list[str]:
+    return [
+        *(f"-I{os.path.join(start, folder)}" for folder in chosen.include_dirs),
+        *(f"-isystem{os.path.join(start, folder)}" for folder in chosen.system_dirs),
+    ]
+
+
+def _arguments(units: Units) -> list[str]:
+    """Those that a saved parse must have been made with."""
+    chosen = replace(units, compiler=units.host).bound_flags()
+    macros = (*chosen.defines, *(["_OPENMP=201511"] if units.openmp else []))
+    folders = (prelude.INCLUDE, NATIVE, *_compiler_folders(units.compiler))
+    return [
+        *_FIXED,
+        *filter(_MEANINGFUL.match, chosen.code),
+        *(f"-D{macro}" for macro in macros),
+        *(f"-isystem{folder}" for folder in folders),
+    ]
+
+
+def _compiler_folders(compiler: Compiler) -> list[str]:
+    """Clang's own built-in headers take the place of the compiler's, which go last."""
+    ours = os.path.join(package_folder("clang"), "native", "resource", "include")
+    theirs = [folder for folder in compiler.include_dirs if os.path.exists(f"{folder}/stdarg.h")][
+        :1
+    ]
+    return [*(ours if folder in theirs else folder for folder in compiler.include_dirs), *theirs]
+
+
+def _saved_parse(units: Units, space: Workspace, tier: str) -> Task[None]:
+    """Each is made on top of the one below, and finds that by its path."""
+    arguments = _arguments(units)
+    if tier not in prelude.TIERS:
+        arguments = [*_folders(units.bound_flags(), units.recipe.folder), *arguments]
+    if lower := prelude.below(tier):
+        base = space.need(_saved_parse(units, space, lower)).file(_SAVED)
+        arguments += ["-include-pch", base, "-Xclang", "-fno-validate-pch"]
+    library = fingerprint(os.path.join(package_folder("clang"), "cindex.py"))[0]
+    key = units.host.key() | {"the arguments": "\n".join(arguments), "libclang": library}
+    return Task("saved parse", tier, key, functools.partial(_save, tier, tuple(arguments)))
+
+
+def _save(tier: str, arguments: tuple[str, ...], space: Workspace) -> None:
+    request = Save(prelude.path(tier), arguments, space.output(_SAVED))
+    space.depend_on(client.ask(space.monitor, "Reading the standard headers", request))

@@ -1,0 +1,77 @@
+"""Finds the libraries and the cells that a C++ cell uses."""
+
+from __future__ import annotations
+
+import os
+import sys
+from dataclasses import replace
+
+from ..builder import advice, flags
+from ..builder.build import Workspace
+from ..builder.flags import Flags
+from ..builder.toolchain import Compiler
+from ..diagnostic import Diagnostic
+from ..errors import ToolchainError, compile_error
+from ..product import IncludedCell
+from ..project import Project
+from . import lexical, prelude, reading
+from .units import Units, include_lines
+
+
+def units_for(project: Project, space: Workspace) -> Units:
+    recipe, compiler = project.recipe, project.compiler
+    cells = [recipe, *recipe.all_cells().values()]
+    texts = project.with_local_headers([include_lines(cell) + cell.source for cell in cells])
+    libraries, openmp = project.library_flags(space), project.wants_openmp(texts)
+    if openmp:
+        libraries += flags.openmp(compiler)
+    elif recipe.options.openmp is False:
+        libraries += Flags(code=("-Wno-unknown-pragmas",))
+    eigen = any(map(prelude.uses_eigen, texts))
+    tier = (
+        "torch"
+        if "torch" in recipe.options.pkg
+        else "eigen"
+        if eigen
+        else prelude.for_includes(texts)
+    )
+    units = Units(recipe, compiler, compiler, libraries, openmp, eigen, tier)
+    if eigen:
+        units = replace(units, libraries=libraries + _eigen(space, compiler, units.flags([])))
+    for name, cell in recipe.all_cells().items():
+        options = replace(recipe.options, define=cell.options.define, header=cell.options.header)
+        own = replace(units, recipe=replace(cell, options=options, folder=recipe.folder))
+        included = _included(name, own, space)
+        units = replace(units, tier=included.tier, included=(*units.included, included))
+    return units
+
+
+def _included(name: str, units: Units, space: Workspace) -> IncludedCell:
+    units, found = reading.read(units, space)
+    for variable in found.interface.state:
+        problem = (
+            f"{name}.h cannot be included: this cell would get a second copy of its "
+            f"variable '{variable}'. Make that a field of a class."
+        )
+        raise compile_error([Diagnostic("error", problem)])
+    recipe, interface = units.recipe, found.interface
+    return IncludedCell(
+        f"{name}.h",
+        recipe.numbered_source,
+        lexical.define_lines(recipe.options.define) + include_lines(recipe),
+        found.without_main,
+        units.tier,
+        found.renamed,
+        frozenset(declared.type.key for declared in interface.types),
+    )
+
+
+def _eigen(space: Workspace, compiler: Compiler, chosen: Flags) -> Flags:
+    known = [*chosen.include_dirs, *chosen.system_dirs, ".", *compiler.include_dirs]
+    prefixes = [os.environ.get("CONDA_PREFIX", sys.prefix), sys.prefix, "/opt/homebrew"]
+    usual = [*(f"{prefix}/include" for prefix in prefixes), *compiler.include_dirs]
+    for folder in [*known, *(os.path.join(folder, "eigen3") for folder in usual)]:
+        if os.path.isdir(os.path.join(space.folder, folder, "Eigen")):
+            return Flags() if folder in known else Flags(system_dirs=(folder,))
+        space.inputs.add_missing(folder, ["Eigen"], space.folder)
+    raise ToolchainError(f"Eigen is not installed. {advice.install('eigen')}")

@@ -1,0 +1,109 @@
+"""Builds and loads the instances of a cell's templates."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any
+
+from . import interface, loading, reporting
+from .builder.build import Build
+from .cpp import frontend
+from .errors import CompileError, NoInstanceError
+from .product import Built
+from .recipe import Recipe
+from .runtime.binding.binaries import Binary, UnusableError
+from .runtime.binding.binder import Binder
+from .runtime.loader import Opened
+from .snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from .cpp.reader.requests import Call
+
+
+def as_binary(recipe: Recipe, built: Built, opened: Opened) -> Binary:
+    assert built.plan
+    return Binary(built.plan, opened.library, recipe.options.nogil or built.openmp, built.threads)
+
+
+class Instances:
+    def __init__(self, snapshot: Snapshot, built: Built, binder: Binder) -> None:
+        self._snapshot, self._built, self._binder = snapshot, built, binder
+        self._made: dict[object, Any] = {}
+        self._lock = threading.RLock()  # or two threads could each get a class of their own
+
+    def attach(self) -> None:
+        self._binder.make_template = self._template
+        self._binder.module._jit_find_class = self._class
+
+    def _template(self, declared: interface.Template, path: str, plain: Any) -> Any:
+        from .cpp.templates import Template
+
+        assert self._built.plan
+        classes = self._built.plan.interface.classes
+        spelled = {c.name.path: c.type.key for c in classes if c.type.template == declared.cpp}
+        return Template(declared, path, plain, self._binder, self._get, spelled)
+
+    def _class(self, key: str) -> Any:
+        from .cpp.reader.requests import Call
+
+        declared = interface.Template(interface.Name(key), "class", key, ())
+        return self._binder.classes.get(key) or self._get(declared, key, (Call((), None),), (), str)
+
+    def _get(
+        self,
+        declared: interface.Template,
+        path: str,
+        calls: tuple[Call, ...],
+        given: Collection[str],
+        reduce: Callable[[], Any],
+    ) -> Any:
+        """`given` has the keys of the arguments' classes. Raises TypeError if there is no instance."""
+        with self._lock:
+            if (key := (path, calls)) not in self._made:
+                try:
+                    self._made[key] = self._make(declared, path, calls, given, reduce)
+                except (NoInstanceError, UnusableError) as error:
+                    self._made[key] = TypeError(f"{_title(path, calls[0])}: {error}")
+                except CompileError as error:
+                    error.advise(f"This came from instantiating {_title(path, calls[0])}")
+                    raise
+            if isinstance(made := self._made[key], TypeError):
+                raise TypeError(*made.args)
+            return made
+
+    def _make(
+        self,
+        declared: interface.Template,
+        path: str,
+        calls: tuple[Call, ...],
+        given: Collection[str],
+        reduce: Callable[[], Any],
+    ) -> Any:
+        from .cpp.reader.requests import Instance
+
+        glue, plan = self._built.glue, self._built.plan
+        assert glue and plan
+        # What other instances have bound stays out of the key, so that their order cannot matter.
+        own = {found.type.key for found in plan.interface.types}
+        known = tuple(sorted({*own, *given, *filter(None, [declared.name.owner])}))
+        instance = Instance(declared, calls, known, glue.tier, tuple(sorted(glue.renamed)))
+        # A header may have changed since, and the instance must agree with the classes.
+        with self._snapshot.as_it_was() as recipe:
+
+            def build_and_load(build: Build) -> Binary:
+                product = frontend.build_cell(build, recipe, instance)
+                with loading.opened(build, recipe, product) as opened:
+                    return as_binary(recipe, product.built, opened)
+
+            binary = loading.building(
+                recipe, reporting.new_reporter(recipe.options), build_and_load
+            )
+        return self._binder.bind_instance(binary, path, reduce)
+
+
+def _title(path: str, call: Call) -> str:
+    explicit = f"<{', '.join(call.explicit)}>" if call.explicit else ""
+    arguments = "" if call.arguments is None else f"({', '.join(call.arguments)})"
+    text = f"{path}{explicit}{arguments}".replace("::jit::glue::Any", "...")
+    return text.replace("(::", "(").replace(" ::", " ").replace("<::", "<")

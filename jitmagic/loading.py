@@ -1,0 +1,63 @@
+"""What cells and the instances of their templates share: a build's scope, and loading its binary."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from . import support
+from .builder.build import Build
+from .builder.cache import Cache
+from .builder.inputs import fingerprint
+from .errors import CacheError
+from .product import LIBRARY, Product
+from .recipe import Recipe
+from .reporting import Reporter
+from .runtime import crashes, loader
+from .runtime.loader import Opened
+
+T = TypeVar("T")
+
+_ATTEMPTS = 4
+_PYBIND11_REGISTRY = b"_jitmagic_load_0000000000000000"  # see cpp/include/jit/own_pybind11.h
+
+
+def building(recipe: Recipe, reporter: Reporter, work: Callable[[Build], T]) -> T:
+    """Do the work, again if the cache was deleted under it."""
+    started, outcome = time.monotonic(), "Failed"
+    try:
+        for _ in range(_ATTEMPTS):
+            with contextlib.suppress(FileNotFoundError), Build(recipe.folder, reporter) as build:
+                result, outcome = work(build), "Built"
+                return result
+        raise CacheError(f"files keep vanishing from {Cache().location}; see %jitmagic log")
+    except KeyboardInterrupt:
+        outcome = "Interrupted"
+        raise
+    finally:
+        reporter.close(f"{outcome} after {time.monotonic() - started:.1f} s")
+
+
+@contextlib.contextmanager
+def opened(build: Build, recipe: Recipe, product: Product) -> Iterator[Opened]:
+    """A fresh copy of the binary. Its file goes when this ends."""
+    binary = product.entry.read(LIBRARY)
+    if product.built.kind == "pybind11":
+        binary = binary.replace(
+            _PYBIND11_REGISTRY, _PYBIND11_REGISTRY[:-16] + os.urandom(8).hex().encode()
+        )
+    names = (name for name in product.entry.inputs.files if name.endswith((".so", ".dylib")))
+    paths = (os.path.normpath(os.path.join(build.folder, name)) for name in names)
+    loader.check_libraries({path: fingerprint(path)[0] for path in paths})
+    support.prepare(build, product.compiler, binary)
+    if "torch" in recipe.options.pkg:
+        importlib.import_module("torch")  # it sets up the libraries that the cell links to
+    with build.cache.scratch() as folder:
+        library = loader.open_library(folder, binary)
+        if recipe.options.debug and recipe.language == "cpp":
+            crashes.remember_debug_build(library.path, binary, recipe.numbered_source)
+        yield library

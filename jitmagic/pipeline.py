@@ -1,0 +1,129 @@
+"""The one way from a cell's text to its names."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from types import ModuleType
+from typing import Any
+
+from . import loading
+from .builder.build import Build
+from .builder.cache import Cache
+from .errors import OptionError
+from .options import split_words
+from .product import EXECUTABLE, Product
+from .recipe import Recipe
+from .reporting import Reporter
+from .runtime import loader
+from .runtime.binding.modules import new_scope
+from .runtime.loader import Opened
+from .session import Exports, Load, Resolved, Session
+from .snapshot import Snapshot
+
+OnBuilt = Callable[[Recipe, Product, float], None]  # also given the seconds that it took
+Code = bytes | ModuleType | Opened  # a program; a module that is yet to run; a bound cell's binary
+
+
+def run(
+    session: Session, cell: Resolved, reporter: Reporter, on_built: OnBuilt | None = None
+) -> Load:
+    """`on_built` comes before a program, or a module's top-level code, runs."""
+    recipe, started = cell.recipe, time.monotonic()
+
+    def build_and_load(build: Build) -> tuple[Product, Snapshot, Code]:
+        product = build_cell(build, recipe)  # key; on a miss: read, plan, emit, compile
+        return product, cell.snapshot or _snapshot(recipe, product), _load(build, cell, product)
+
+    product, snapshot, code = loading.building(recipe, reporter, build_and_load)
+    seconds = time.monotonic() - started
+    if on_built:
+        on_built(recipe, product, seconds)
+    if isinstance(code, Opened):
+        exports = _bind(session, cell, product, snapshot, code)
+    elif isinstance(code, ModuleType):
+        exports = _execute(recipe, product, code)
+    else:
+        exports = _run_program(recipe, code)
+    load = Load(cell, product, snapshot, exports, seconds, None if cell.snapshot else os.getpid())
+    session.add(load)
+    return load
+
+
+def build_cell(build: Build, recipe: Recipe) -> Product:
+    if recipe.language == "cpp":
+        from .cpp import frontend as cpp
+
+        return cpp.build_cell(build, recipe)
+    from .cython import frontend as cython
+
+    return cython.build_cell(build, recipe)
+
+
+def _snapshot(recipe: Recipe, product: Product) -> Snapshot:
+    options = replace(recipe.options, include=recipe.options.include + product.built.found_folders)
+    return Snapshot.take(replace(recipe, options=options), product.entry.inputs.local)
+
+
+def _load(build: Build, cell: Resolved, product: Product) -> Code:
+    recipe, built = cell.recipe, product.built
+    if built.kind == "program":
+        return product.entry.read(EXECUTABLE)
+    if recipe.options.args is not None or recipe.options.stdin is not None:
+        raise OptionError("--args and --stdin are for a cell that runs its main()")
+    if built.shares_support:
+        from .cython import shared
+
+        shared.load(build, product.compiler)
+    with loading.opened(build, recipe, product) as opened:
+        package = "" if built.kind == "cython" else f"{cell.import_name}."
+        return opened if built.kind == "bound" else opened.create_module(package + built.module)
+
+
+def _bind(
+    session: Session, cell: Resolved, product: Product, snapshot: Snapshot, opened: Opened
+) -> Exports:
+    from .instances import Instances, as_binary
+    from .runtime.binding.binder import Binder
+
+    recipe = cell.recipe
+    binder = Binder(
+        cell.import_name, recipe.source, cell.included_classes(), session.library_classes
+    )
+    Instances(snapshot, product.built, binder).attach()
+    binder.bind_cell(as_binary(recipe, product.built, opened))
+    binder.module.__name__ = recipe.options.name or cell.import_name
+    return Exports(binder.module, _public_names(binder.module), product.built.state, binder)
+
+
+def _execute(recipe: Recipe, product: Product, module: ModuleType) -> Exports:
+    if recipe.language == "cpp":
+        sys.modules[module.__name__] = module
+        loader.execute(module)
+        return Exports(module, _public_names(module))
+    from .cython import running, state
+
+    running.run(recipe, module)
+    return Exports(module, _public_names(module), (*product.built.state, *state.generators(module)))
+
+
+def _run_program(recipe: Recipe, binary: bytes) -> Exports:
+    from .runtime import program
+
+    options = recipe.options
+    arguments = split_words(options.args or "", "--args")
+    with Cache().scratch() as folder:
+        path = os.path.join(folder, options.name or EXECUTABLE)
+        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
+            file.write(binary)
+        program.run(path, arguments, options.stdin, recipe.folder, recipe.numbered_source)
+    return Exports(new_scope(options.name or "program"), {})
+
+
+def _public_names(module: ModuleType) -> dict[str, Any]:
+    found = vars(module)
+    names = found.get("__all__", [name for name in found if not name.startswith("_")])
+    return {name: getattr(module, name) for name in names}

@@ -1,0 +1,96 @@
+"""What both front ends do with a recipe: key it, and gather its flags and its sources."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from .builder import compiling, flags, libraries
+from .builder.build import Build, Task, Workspace
+from .builder.cache import Entry
+from .builder.flags import Flags
+from .builder.toolchain import Compiler, Dialect, find_compiler
+from .options import Options
+from .recipe import Recipe
+
+_OPENMP = re.compile(r"#\s*pragma\s+omp\b|_Pragma\s*\(\s*\"omp|[<\"]omp\.h[>\"]")
+
+
+@dataclass(frozen=True)
+class Project:
+    build: Build
+    recipe: Recipe
+    compiler: Compiler
+    cmake: list[Entry[Flags]]
+
+    @classmethod
+    def of(cls, build: Build, recipe: Recipe, dialect: Dialect) -> Project:
+        compiler = find_compiler(build, dialect, recipe.options.compiler)
+        entries = []
+        for argument in recipe.options.cmake:
+            from .builder.cmake import project_entry
+
+            entries.append(project_entry(build, argument, recipe.options))
+        return cls(build, recipe, compiler, entries)
+
+    @property
+    def options(self) -> Options:
+        return self.recipe.options
+
+    def key(self) -> dict[str, str]:
+        key = self.recipe.key() | self.compiler.key() | libraries.packages_key(self.options.pkg)
+        if not all(map(os.path.isabs, self.options.library_dir)):
+            key["the working folder"] = self.build.folder  # the binary finds libraries by it
+        return key | {entry.label: entry.path for entry in self.cmake}
+
+    def library_flags(self, space: Workspace) -> Flags:
+        found = [libraries.package_flags(space, name) for name in self.options.pkg]
+        for entry in self.cmake:
+            from .builder.cmake import entry_flags
+
+            found.append(entry_flags(entry))
+        return sum(found, Flags())
+
+    def with_local_headers(self, texts: Iterable[str], paths: Iterable[str] = ()) -> list[str]:
+        """The texts, then those of the files, and of what any of them includes from our folders."""
+        found, pending, seen = [], [("", text) for text in texts], set()
+        paths = list(paths)
+        while pending or paths:
+            if paths:
+                path = os.path.normpath(os.path.join(self.build.folder, paths.pop()))
+                if path not in seen and os.path.isfile(path):
+                    seen.add(path)
+                    with open(path, encoding="utf-8", errors="replace") as file:
+                        pending.append((os.path.dirname(path), file.read()))
+                continue
+            folder, text = pending.pop()
+            found.append(text)
+            for name in re.findall(r'#\s*include\s*"([^"]+)"', text):
+                paths += [os.path.join(f, name) for f in (folder, *self.options.include)]
+        return found
+
+    def wants_openmp(self, texts: Sequence[str]) -> bool:
+        """Whether these texts or the extra sources ask for threads. Flags must precede any parse."""
+        if self.options.openmp is not None:
+            return self.options.openmp
+        texts = [*texts, *self.with_local_headers((), self.options.src)]
+        mentions = (text for text in texts if _OPENMP.search(text))
+        return any(_OPENMP.search(re.sub(r"//.*|/\*(?s:.*?)\*/", "", text)) for text in mentions)
+
+    def source_tasks(
+        self, space: Workspace, defaults: Sequence[str], common: Flags
+    ) -> list[Task[None]]:
+        """One for each extra source file. A .c file is C, whatever the cell is."""
+        tasks = []
+        for path in self.options.src:
+            dialect: Dialect = "c" if path.endswith(".c") else "c++"
+            compiler = find_compiler(self.build, dialect, self.options.compiler)
+            if dialect != self.compiler.dialect:
+                space.depend_on(filter(os.path.isfile, compiler.command))
+            own = flags.for_options(compiler, self.options, list(defaults), self.build.folder)
+            tasks.append(
+                compiling.source_task(self.build, path, compiler, own + common, self.options.force)
+            )
+        return tasks

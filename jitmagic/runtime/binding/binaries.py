@@ -1,0 +1,39 @@
+"""A loaded binary, with the address in each slot of its glue."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+from ...interface import Plan
+from .descriptions import Library
+
+
+class UnusableError(Exception):
+    """Something that a binding needs is not in the binary. The message says why."""
+
+
+class Binary:
+    def __init__(self, plan: Plan, loaded: ctypes.CDLL, nogil: bool, threads: bool) -> None:
+        self.plan = plan
+        self.addresses: dict[int | None, int] = {None: 0}
+        for symbol, slots in plan.tables.items():
+            table = (ctypes.c_size_t * len(slots)).in_dll(loaded, symbol)
+            self.addresses.update(zip(slots, table[:], strict=True))
+        call, convert = (ctypes.c_void_p * 2).in_dll(loaded, "jit_catchers")
+        level = ctypes.cast(getattr(loaded, "omp_get_level", 0), ctypes.c_void_p)
+        self.library = Library(call, convert, level, {}, nogil or threads, threads)
+        self._kept: list[Any] = []
+
+    def required(self, slot: int | None) -> int:
+        if slot is not None and slot in self.plan.failures:
+            raise UnusableError(self.plan.failures[slot])
+        return self.addresses[slot]
+
+    def pin(self, value: Any) -> int:
+        """The address of a ctypes value, which native code may use for as long as this lives."""
+        self._kept.append(value)
+        return ctypes.addressof(value)
+
+    def pin_all(self, addresses: list[int]) -> int:
+        return self.pin((ctypes.c_ssize_t * len(addresses))(*addresses))

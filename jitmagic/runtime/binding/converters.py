@@ -1,0 +1,214 @@
+"""Chooses how the native code converts each C++ type."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import struct
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...interface import CONTAINERS, Binding, Conversion, Type
+from . import arrays, containers, pointers, spelling, writes
+from .binaries import Binary
+from .descriptions import Converter, Layout, Method, Mode, Write
+
+_WORD = struct.calcsize("P")
+_UNIQUE_SIZE = 7 * _WORD  # see Unique in native/loading.h
+_HOOKS = dict.fromkeys(("type", "unpack", "pack", "check", "complain", "write_back"))
+_METHODS = {
+    "string": Method.STRING, "string view": Method.STRING, "span": Method.BLOCK,
+    "matrix": Method.BLOCK, "matrix view": Method.BLOCK, "matrix expression": Method.BLOCK,
+    "optional": Method.OPTIONAL, "unique": Method.OPTIONAL, "shared": Method.OPTIONAL,
+    "variant": Method.VARIANT,
+}  # fmt: skip
+
+Fields = dict[str, Any]
+
+
+class Converters:
+    """Those of one binary. `closure` makes a function of a std::function's address and owner."""
+
+    def __init__(
+        self,
+        binary: Binary,
+        classes: Mapping[str, Any],
+        closure: Callable[[Binding, int, Any], Any],
+    ) -> None:
+        self._binary, self._classes, self._closure = binary, classes, closure
+        self._made: dict[object, Converter] = {}
+
+    def parameter(self, type_: Type) -> Converter:
+        if (key := ("parameter", type_)) not in self._made:
+            value = type_.converted
+            fields = self._fields(value, loads=True)
+            if value.form == "class":
+                fields["layout"] = Layout(writable=type_.form == "rvalue" or type_.writes)
+            elif type_.writes and value is not type_ and value.form in writes.FORMS:
+                fields |= _writing(value)
+            if fields.get("write"):
+                fields["back"] = ctypes.addressof(self._part(value, loads=False))
+            self._made[key] = self._converter(fields)
+        return self._made[key]
+
+    def result(self, type_: Type, mode: Mode = Mode.BORROW) -> Converter:
+        if (key := ("result", type_, mode)) not in self._made:
+            if type_.form == "class":
+                fields = self._object(Method.NEW_OBJECT, type_)
+            elif type_.value is not type_:
+                part = self._converter(self._fields(type_.value, loads=False, by_reference=True))
+                fields = {"method": Method.REFERENCE, "mode": mode} | self._parts([part])
+            else:
+                fields = self._fields(type_, loads=False)
+            self._made[key] = self._converter(fields)
+        return self._made[key]
+
+    def blank(self, type_: Type) -> Converter:
+        return self._converter(self._object(Method.BLANK, type_))
+
+    def _converter(self, fields: Fields) -> Converter:
+        library = ctypes.addressof(self._binary.library)
+        made = Converter(**_HOOKS | {"size": _WORD, "library": library} | fields)
+        self._binary.pin(made)
+        return made
+
+    def _part(self, type_: Type, loads: bool, **more: Any) -> Converter:
+        fields = self._fields(type_, loads)
+        if type_.form == "class" and loads:
+            fields["layout"] = Layout(writable=False)  # it is copied
+        return self._converter(fields | more)
+
+    def _parts(self, parts: list[Converter]) -> Fields:
+        addresses = self._binary.pin_all([ctypes.addressof(part) for part in parts])
+        return {"parts": addresses, "part_count": len(parts)}
+
+    def _fields(self, type_: Type, loads: bool, by_reference: bool = False) -> Fields:
+        match type_.form:
+            case "void":
+                return {"method": Method.NOTHING}
+            case "number" if not type_.is_element:
+                return _bytes(16, *containers.wide_integer(type_))
+            case "number":
+                return {"method": Method.NUMBER, "layout": _layout(type_), "size": 32}
+            case "char":
+                return {"method": Method.CHARACTER}
+            case "enum":
+                made = self._classes[type_.key]
+                fields = {"type": made, "pack": made, "layout": _layout(type_)}
+                return {"method": Method.ENUMERATOR} | fields
+            case "class":
+                slots = self._conversion(type_)
+                copy, move = (self._binary.addresses[slot] for slot in (slots.copy, slots.move))
+                return self._object(Method.OBJECT, type_) | {"copy": copy, "move": move}
+            case "pointer":
+                return self._pointer(type_, loads)
+            case "array":
+                layout, size = _array_layout(type_), _WORD * (len(type_.extents) + 3)
+                return {"method": Method.ARRAY, "layout": layout, "size": size, "needs_unload": 1}
+            case "device array":
+                size = _WORD * (len(type_.extents) + 1)
+                return _bytes(size, functools.partial(arrays.on_device, type_), None)
+            case "builtin array":
+                shape = self._binary.pin_all(list(type_.extents))
+                layout = _array_layout(type_, writable=not type_.const)
+                return {"method": Method.BUILTIN_ARRAY, "layout": layout, "shape": shape}
+            case "unique" if type_.is_object_pointer:
+                fields = self._object(Method.UNIQUE, type_.parts[0])
+                return fields | {"size": _UNIQUE_SIZE, "needs_unload": True}
+        return self._glued(type_, loads) | self._library_type(type_, loads, by_reference)
+
+    def _object(self, method: Method, type_: Type) -> Fields:
+        kind = ctypes.addressof(self._classes[type_.key]._jit_kind)
+        return {"method": method, "kind": kind, "layout": Layout(writable=not type_.const)}
+
+    def _pointer(self, type_: Type, loads: bool) -> Fields:
+        target = type_.parts[0]
+        if target.form == "class":
+            return self._object(Method.OBJECT_POINTER, target)
+        if target.form == "char" and (target.const or not loads):
+            return {"method": Method.TEXT}
+        if target.form == "void":
+            return _bytes(_WORD, functools.partial(pointers.any_address, target), pointers.handle)
+        if target.form == "pointer":
+            inner = (self._part(target, direction) for direction in (True, False))
+            listed = pointers.Listed(type_, *map(ctypes.addressof, inner))
+            fields = _bytes(_WORD, listed.load, listed.dump)
+            return fields | {"write": Write.CONTENTS * loads, "write_back": listed.write_back}
+        if loads:
+            return {"method": Method.ELEMENTS, "layout": _layout(target, -1, not target.const)}
+        return _bytes(_WORD, None, functools.partial(pointers.to_numbers, target))
+
+    def _conversion(self, type_: Type) -> Conversion:
+        return self._binary.plan.conversions.get((type_.form, type_.cpp), Conversion())
+
+    def _glued(self, type_: Type, loads: bool) -> Fields:
+        slots, required = self._conversion(type_), self._binary.required
+        destroy = required(slots.destroy)
+        thunk = {"build": required(slots.build)} if loads else {"split": required(slots.split)}
+        size = max(required(slots.size), _WORD)
+        return thunk | {"size": size, "destroy": destroy, "needs_unload": bool(destroy)}
+
+    def _library_type(self, type_: Type, loads: bool, by_reference: bool) -> Fields:
+        if type_.is_object_pointer:
+            return self._object(Method.SHARED, type_.parts[0])
+        if type_.form == "tensor":
+            return {"method": Method.FOREIGN, "unpack": arrays.tensor_address}
+        if type_.form in ("function", "callable"):
+            return {"method": Method.CALLABLE} | self._callable(type_, loads)
+        if type_.holds_numbers:
+            return {"method": Method.NUMBERS, "layout": _layout(type_.parts[0], 1)}
+        method = _METHODS.get(type_.form, Method.PARTS)
+        if method == Method.STRING:
+            return {"method": method}
+        if method == Method.BLOCK:
+            return {"method": method, "layout": _block_layout(type_, loads, by_reference)}
+        fields = {"method": method} | self._parts([self._part(p, loads) for p in type_.parts])
+        return fields | (containers.hooks(type_) if method == Method.PARTS else {})
+
+    def _callable(self, type_: Type, loads: bool) -> Fields:
+        if loads:
+            return self._parts([self._signature(signature) for signature in type_.parts])
+        call = self._conversion(type_).call
+        assert call
+        return {"pack": lambda found: found and self._closure(call, *found)}
+
+    def _signature(self, signature: Type) -> Converter:
+        result, *parameters = signature.parts
+        parts = [self._part(result, True, points=result.points)]
+        for parameter in parameters:
+            mode = Mode.BORROW if parameter.writes else Mode.COPY
+            mode = mode if parameter.form == "reference" else Mode.MOVE
+            parts.append(self._part(parameter.value, False, mode=mode))
+        complain = functools.partial(spelling.refuse_answer, result, self._classes)
+        return self._converter(self._parts(parts) | {"complain": complain})
+
+
+def _writing(value: Type) -> Fields:
+    if value.form in CONTAINERS:
+        check = functools.partial(writes.check_container, value)
+        return {"write": Write.CONTENTS, "check": check, "write_back": writes.replace_contents}
+    unbox = writes.unboxed if value.is_object_pointer else None
+    reseat = functools.partial(writes.reseat, value)
+    return {"write": Write.IF_RESEATED, "check": unbox, "write_back": reseat}
+
+
+def _bytes(size: int, unpack: Any, pack: Any) -> Fields:
+    return {"method": Method.BYTES, "size": size, "unpack": unpack, "pack": pack}
+
+
+def _layout(element: Type, ndim: int = 0, writable: bool = False, fortran: bool = False) -> Layout:
+    return Layout(element.dtype[0].encode(), int(element.dtype[1:]), ndim, writable, fortran)
+
+
+def _array_layout(type_: Type, writable: bool = True) -> Layout:
+    element = type_.parts[0]
+    return _layout(element, len(type_.extents), writable and not element.const, type_.fortran)
+
+
+def _block_layout(type_: Type, loads: bool, by_reference: bool) -> Layout:
+    if type_.form == "span" or (loads and type_.form == "matrix view"):
+        return _array_layout(type_)
+    if loads:
+        return _layout(type_.parts[0], len(type_.extents))
+    # A matrix comes back as a copy. If C++ meant somebody else's data, a write would be lost.
+    return _array_layout(type_, writable=not by_reference and type_.form != "matrix view")

@@ -1,0 +1,134 @@
+"""The Python half of a bound function: its signature, and the message when no overload fits."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...interface import Binding, Parameter
+from .. import binding
+from . import arrays
+from .spelling import Speller, describe, expectation
+
+_OPERATORS = "add sub mul truediv mod and or xor lshift rshift"
+BINARY = {f"__{side}{name}__" for name in _OPERATORS.split() for side in ("", "r")}
+BINARY |= {f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")}
+_WORDS = {"true": True, "false": False, "nullptr": None, "__null": None, "std::nullopt": None}
+
+
+class _Text(str):
+    """Shown in a signature without quotes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+@dataclass(repr=False)
+class Details:
+    path: str
+    overloads: Sequence[Binding]
+    addresses: Sequence[int]  # of each overload that is a plain function
+    classes: Mapping[str, Any]
+    reduce: Callable[[], Any]
+    left_out: str = ""  # why another overload is not bound
+    keep: Any = None  # what the native half points to
+
+    def __repr__(self) -> str:
+        if len(self.overloads) > 1:
+            return f"<C++ function {self.path}, with {len(self.overloads)} overloads>"
+        return f"<C++ function {self.path}{self.signature()}>"
+
+    def signature(self, overload: Binding | None = None) -> inspect.Signature:
+        if overload is None and len(self.overloads) > 1:
+            return inspect.signature(lambda *args, **kwargs: None)
+        overload, spell = overload or self.overloads[0], Speller(self.classes)
+        empty = inspect.Parameter.empty
+        parameters = [
+            inspect.Parameter(
+                parameter.name,
+                inspect.Parameter.POSITIONAL_OR_KEYWORD,
+                default=_python_default(parameter) if parameter.default else empty,
+                annotation=empty if parameter.name == "self" else _Text(spell(parameter.type)),
+            )
+            for parameter in overload.parameters
+        ]
+        result = "None" if overload.kind == "constructor" else spell(overload.result, False)
+        return inspect.Signature(parameters, return_annotation=_Text(result))
+
+    def doc(self) -> str:
+        if len(self.overloads) == 1:
+            return self.overloads[0].doc
+        name = self.path.rpartition(".")[2]
+        return "\n\n".join(f"{name}{self.signature(o)}\n{o.doc}".strip() for o in self.overloads)
+
+    def mismatch(
+        self, values: tuple[Any, ...], keywords: tuple[str, ...] | None, index: int
+    ) -> Any:
+        split = len(values) - len(keywords or ())
+        args, kwargs = values[:split], dict(zip(keywords or (), values[split:], strict=True))
+        scope, _, name = self.path.rpartition(".")
+        if name in BINARY and not any(map(self._is_outdated, values)):
+            return NotImplemented
+        title = f"{scope if self.overloads[0].kind == 'constructor' else self.path}()"
+        if len(self.overloads) == 1:
+            problem = self._problem(title, args, kwargs, index)
+        else:
+            given = [*map(describe, args), *(f"{k}={describe(v)}" for k, v in kwargs.items())]
+            lines = [f"{title}: no overload takes ({', '.join(given)}). There are:"]
+            lines += [f"  {name}{self.signature(overload)}" for overload in self.overloads]
+            problem = "\n".join([*lines, *filter(None, map(self._reason, values))])
+        other = f"\nAnother overload is not bound: {self.left_out}" if self.left_out else ""
+        raise TypeError(problem + other)
+
+    def _problem(
+        self, title: str, args: tuple[Any, ...], kwargs: dict[str, Any], index: int
+    ) -> str:
+        overload, signature = self.overloads[0], self.signature()
+        try:
+            given = signature.bind(*args, **kwargs).arguments
+        except TypeError as error:
+            return f"{title}: {error}; its signature is {signature}"
+        parameters = overload.parameters
+        if index >= len(parameters) or parameters[index].name not in given:
+            missing = next((p.name for p in parameters if p.name not in given), "")
+            return f"{title}: only C++ can supply the default of '{missing}' here; pass it too"
+        parameter = parameters[index]
+        value, reason = given[parameter.name], self._reason(given[parameter.name])
+        if parameter.name == "self" and reason and isinstance(value, binding.native.Instance):
+            return f"{self.path} cannot use this {type(value).__name__}: {reason}"
+        subject = self.path if overload.kind == "set" else f"{title}: argument '{parameter.name}'"
+        expected = expectation(parameter.type, self.classes)
+        return f"{subject} must be {expected}, not {describe(value)}{reason and f': {reason}'}"
+
+    def _is_outdated(self, value: Any) -> bool:
+        type_ = getattr(type(value), "_jit_type", None)
+        return not isinstance(value, self.classes.get(type_.key, object) if type_ else object)
+
+    def _reason(self, value: Any) -> str:
+        if isinstance(value, list | tuple) and value and self._is_outdated(value[0]):
+            value = value[0]
+        if self._is_outdated(value):
+            return (
+                f"this {type(value).__name__} is from another run of its cell, and each run "
+                "makes a new class. Create the object again, or run the cells that use it again."
+            )
+        if isinstance(value, binding.native.Instance):
+            if not value._jit_value:
+                return "it was moved into C++ or deleted there, or its __init__ has not run"
+            if value._jit_readonly:
+                return "it is const, or a copy of an element where a write would have no effect"
+            return "" if value._jit_owner else "C++ owns it"
+        return arrays.refusal(value)
+
+
+def _python_default(parameter: Parameter) -> Any:
+    text = parameter.default
+    if text in _WORDS:
+        return _WORDS[text]
+    try:
+        return _Text(text) if text.startswith("{") else ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return _Text(text)

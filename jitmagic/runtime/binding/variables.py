@@ -1,0 +1,59 @@
+"""Fields, globals and static members. Each reads and writes the C++ variable itself."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...interface import Type
+from .arrays import as_array
+
+
+class _Access:
+    """`owner` is an object for a field, and nothing for the rest."""
+
+    def __init__(self, path: str, type_: Type, get: Any, set_: Any) -> None:
+        self.path, self.type, self.whole = path, type_, get
+        self._is_text = type_.form == "builtin array" and type_.parts[0].form == "char"
+        self._is_text &= len(type_.extents) == 1
+        self.get = self._text if self._is_text else get
+        self.set = set_ or self._fill
+
+    def _text(self, *owner: Any) -> str:
+        return str(self.whole(*owner).tobytes().partition(b"\0")[0].decode())
+
+    def _fill(self, *owner_and_value: Any) -> None:
+        """C++ cannot assign a built-in array, so it is filled. Anything else here is read-only."""
+        *owner, value = owner_and_value
+        array = self.whole(*owner) if self.type.form == "builtin array" else None
+        if array is None or not array.flags.writeable:
+            raise AttributeError(f"{self.path} is read-only")
+        if self._is_text and isinstance(value, str | bytes):
+            data = value.encode() if isinstance(value, str) else value
+            if len(data) >= array.size:
+                raise ValueError(f"{self.path} holds {array.size - 1} bytes, not {len(data)}")
+            value = memoryview(data.ljust(array.size, b"\0")).cast(array.dtype.char)
+        dtype = array.dtype
+        given = as_array(value, dtype.kind, dtype.itemsize, array.ndim, False, False, True)
+        if given.shape != array.shape:
+            raise ValueError(f"{self.path} has shape {array.shape}, not {given.shape}")
+        array[...] = given
+
+
+class Field(property):
+    def __init__(self, path: str, type_: Type, get: Any, set_: Any) -> None:
+        access = _Access(path, type_, get, set_)
+        super().__init__(access.get, access.set)
+        self.__doc__, self.type = get.__doc__, type_
+        self.whole = get  # for a pickle: a char array also has bytes after its text
+
+
+class Variable(_Access):
+    def __init__(self, path: str, type_: Type, get: Any, set_: Any) -> None:
+        super().__init__(path, type_, get, set_)
+        self.__doc__ = get.__doc__
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self.get()
+
+    def __set__(self, instance: Any, value: Any) -> None:
+        self.set(value)

@@ -1,0 +1,60 @@
+"""Carries a write through a reference back to the caller. None may land in a temporary copy."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...interface import CONTAINERS, Type
+from .arrays import dtype_name, remembering_refusal
+from .copies import is_frozen
+
+FORMS = (*CONTAINERS, "array", "tensor", "pointer", "unique", "shared")
+
+_TARGETS: dict[str, Any] = {"set": set, "map": dict, "matrix": ()}
+
+
+def check_container(type_: Type, target: Any) -> Any:
+    if isinstance(target, _TARGETS.get(type_.form, list)) and not is_frozen(target):
+        return target
+    import numpy as np
+
+    with remembering_refusal(target):
+        is_array = type_.holds_numbers or type_.form == "matrix"
+        if not (is_array and isinstance(target, np.ndarray)):
+            raise TypeError("the function may change it, and the change could not reach you")
+        dtype = dtype_name(type_.parts[0].dtype)
+        if target.dtype != dtype or not target.flags.writeable:
+            raise TypeError(f"the function may change it, so it must be a writable {dtype} array")
+    return target
+
+
+def replace_contents(target: Any, contents: Any) -> None:
+    if isinstance(target, list):
+        target[:] = contents
+    elif isinstance(target, dict | set):
+        target.clear()
+        target.update(contents)
+    elif target.shape == contents.shape:
+        target[...] = contents
+    else:
+        raise ValueError(
+            f"the function changed its argument's shape from {target.shape} to {contents.shape}, "
+            "which a NumPy array cannot follow; pass a list, or return the result"
+        )
+
+
+def unboxed(target: Any) -> Any:
+    """A list of one object is a place where a reference to a pointer can put another."""
+    return target[0] if type(target) is list and len(target) == 1 else target
+
+
+def reseat(type_: Type, target: Any, value: Any) -> None:
+    if type_.is_object_pointer and unboxed(target) is not target:
+        target[0] = value
+        return
+    what = "object" if type_.is_object_pointer else type_.form
+    remedy = "pass a list of one, as in [x]" if type_.is_object_pointer else f"return the {what}"
+    raise ValueError(
+        f"the function gave its {type_.shown}& parameter a new {what}, which cannot reach the "
+        f"caller; {remedy}"
+    )

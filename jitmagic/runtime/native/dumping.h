@@ -1,0 +1,159 @@
+// C++ values into Python ones.
+#pragma once
+
+struct jitmagic_sink {
+    const Converter* converter;
+    Mode mode;
+    bool as_array;     // numbers are wanted as a view, and not as a list
+    PyObject* result;  // for PARTS, the list so far
+};
+
+bool jitmagic_may_move(const jitmagic_sink* sink) { return sink->mode == MOVE; }
+
+bool jitmagic_put(jitmagic_sink* sink, size_t part, const void* value) {
+    PyObject* item = dump(sink->converter->parts[part], (void*)value, Py_MIN(sink->mode, COPY));
+    if (!item) return false;
+    if (sink->converter->method != PARTS) return sink->result = item, true;
+    bool added = PyList_Append(sink->result, item) == 0;
+    Py_DECREF(item);
+    return added;
+}
+
+static PyObject* list_of(const Layout* layout, const char* numbers, Py_ssize_t count) {
+    PyObject* list = PyList_New(count);
+    for (Py_ssize_t i = 0; list && i < count; i++) {
+        PyObject* item = dump_number(layout, numbers + i * layout->item_size);
+        if (!item) return Py_DECREF(list), NULL;
+        PyList_SET_ITEM(list, i, item);
+    }
+    return list;
+}
+
+void jitmagic_put_block(jitmagic_sink* sink, const void* data, const ptrdiff_t* shape,
+                        jitmagic_owner* owner) {
+    const Converter* converter = sink->converter;
+    if (converter->method == STRING)
+        sink->result = PyUnicode_FromStringAndSize(data ? data : "", shape[0]);
+    else if (converter->method == CALLABLE)
+        sink->result = Py_BuildValue("NN", PyLong_FromVoidPtr((void*)data), base_for(owner));
+    else if (converter->method == NUMBERS && !sink->as_array)
+        sink->result = list_of(&converter->layout, data, shape[0]);
+    else
+        sink->result = new_array(&converter->layout, data, shape, base_for(owner));
+}
+
+void jitmagic_put_holder(jitmagic_sink* sink, jitmagic_holder holder) {
+    const Converter* converter = sink->converter;
+    sink->result = wrap(converter->kind, converter->library, holder, !converter->layout.writable);
+}
+
+void jitmagic_put_python(jitmagic_sink* sink, void* new_reference) { sink->result = new_reference; }
+
+static PyObject* split(const Converter* converter, void* value, Mode mode, bool as_array) {
+    jitmagic_sink sink = {converter, mode, as_array};
+    if (converter->method == PARTS && !(sink.result = PyList_New(0))) return NULL;
+    if (!convert(converter->library, converter->split, &sink, value) || PyErr_Occurred())
+        return Py_XDECREF(sink.result), NULL;
+    return sink.result ? sink.result : Py_NewRef(Py_None);
+}
+
+// Python never frees what it is given a pointer to.
+static PyObject* borrowed(const Converter* converter, void* value) {
+    jitmagic_holder holder = {value};
+    return wrap(converter->kind, converter->library, holder, !converter->layout.writable);
+}
+
+static PyObject* adopted(const Converter* converter, void* value, bool readonly) {
+    return wrap(converter->kind, converter->library, owning(converter->kind, value), readonly);
+}
+
+static PyObject* dump_object(const Converter* converter, void* value, Mode mode) {
+    jitmagic_thunk duplicate = mode == MOVE && converter->move ? converter->move : converter->copy;
+    if (mode == BORROW || !duplicate) return borrowed(converter, value);
+    void* made;
+    if (!converter->library->convert(NULL, &value, &made, duplicate)) return raise_thrown(), NULL;
+    return adopted(converter, made, false);
+}
+
+static PyObject* dump_array(const Converter* converter, void* array) {
+    jitmagic_owner* owner = *owner_in(converter, array);
+    if (owner) __atomic_add_fetch(&owner->users, 1, __ATOMIC_RELAXED);
+    return new_array(&converter->layout, *(void**)array, (Py_ssize_t*)array + 1, base_for(owner));
+}
+
+static PyObject* unpacked_dump(const Converter* converter, void* value, Mode mode) {
+    void** pointer = value;
+    switch (converter->method) {
+        case NOTHING:
+            Py_RETURN_NONE;
+        case NUMBER:
+        case ENUMERATOR:
+            return dump_number(&converter->layout, value);
+        case CHARACTER:
+            return PyUnicode_FromStringAndSize(value, 1);
+        case TEXT:
+            return *pointer ? PyUnicode_FromString(*pointer) : Py_NewRef(Py_None);
+        case BYTES:
+            return PyBytes_FromStringAndSize(value, converter->size);
+        case OBJECT:
+            return dump_object(converter, value, mode);
+        case OBJECT_POINTER:
+            return borrowed(converter, *pointer);
+        case NEW_OBJECT:
+            return adopted(converter, *pointer, false);
+        case UNIQUE:
+            if (mode != MOVE) return borrowed(converter, *pointer);
+            value = *pointer;
+            *pointer = NULL;
+            return adopted(converter, value, !converter->layout.writable);
+        case REFERENCE:
+            return dump(converter->parts[0], *pointer, converter->mode);
+        case ARRAY:
+            return dump_array(converter, value);
+        case BUILTIN_ARRAY:
+            return new_array(&converter->layout, value, converter->shape, base_for(NULL));
+        default:
+            return split(converter, value, mode, false);
+    }
+}
+
+static PyObject* dump(const Converter* converter, void* value, Mode mode) {
+    PyObject* object = unpacked_dump(converter, value, mode);
+    if (object && converter->pack != Py_None)
+        Py_SETREF(object, PyObject_CallOneArg(converter->pack, object));
+    return object;
+}
+
+// `before` is the value's first word as it was loaded: for a pointer of any kind, its target.
+static bool write_back(const Converter* converter, PyObject* object, void* value, void* before) {
+    if (!converter->write || (converter->write == WRITE_IF_RESEATED && *(void**)value == before))
+        return true;
+    bool as_array = converter->method == NUMBERS && !PyList_Check(object);
+    PyObject* done = PyObject_CallFunction(
+        converter->write_back, "ON", object,
+        as_array ? split(converter->back, value, MOVE, true) : dump(converter->back, value, MOVE));
+    Py_XDECREF(done);
+    return done;
+}
+
+// For hooks that handle a list of pointers: one pointer's value, with what it points into.
+static PyObject* load_pointer(PyObject* self, PyObject* args) {
+    PyObject* object;
+    Py_ssize_t converter;
+    void* pointer;
+    Loading loading = {ANY};
+    if (!PyArg_ParseTuple(args, "nO", &converter, &object)) return NULL;
+    PyObject* result = NULL;
+    if (load((Converter*)converter, object, &pointer, &loading))
+        result = Py_BuildValue("NO", PyLong_FromVoidPtr(pointer), loading.keep ?: Py_None);
+    else if (!PyErr_Occurred())
+        PyErr_SetString(PyExc_TypeError, "one of its items does not fit");
+    Py_XDECREF(loading.keep);
+    return result;
+}
+
+static PyObject* dump_pointer(PyObject* self, PyObject* args) {
+    Py_ssize_t converter, pointer;
+    if (!PyArg_ParseTuple(args, "nn", &converter, &pointer)) return NULL;
+    return dump((Converter*)converter, &pointer, COPY);
+}

@@ -1,0 +1,60 @@
+// Carries an exception from the catch block, which may lack the GIL, to Python.
+#pragma once
+
+PER_THREAD struct {
+    const char* kind;
+    char* text;
+    jitmagic_owner* exception;
+} thrown;
+
+void jitmagic_thrown(const char* kind, const char* text, jitmagic_owner* exception) {
+    thrown.kind = kind;
+    thrown.text = exception ? NULL : strdup(text);
+    thrown.exception = exception;
+    if (exception) __atomic_add_fetch(&exception->users, 1, __ATOMIC_RELAXED);
+}
+
+__attribute__((noinline)) static bool raise_thrown(void) {
+    __typeof__(thrown) caught = thrown;
+    if (caught.exception) {
+        PyObject* error = ((PythonOwner*)caught.exception)->object;
+        PyErr_Restore(Py_NewRef(Py_TYPE(error)), Py_NewRef(error), PyException_GetTraceback(error));
+        drop(caught.exception);
+    } else {
+        Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "thrown", "sy", caught.kind,
+                                       caught.text ? caught.text : ""));
+        free(caught.text);
+    }
+    return false;
+}
+
+// Takes the error that is set, for C++ to throw.
+static jitmagic_owner* take_error(void) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback) PyException_SetTraceback(error, traceback);
+    PythonOwner* owner = own(error, 1);
+    Py_DECREF(type);
+    Py_DECREF(error);
+    Py_XDECREF(traceback);
+    if (!owner) Py_FatalError("no memory is left for an exception");
+    return &owner->base;
+}
+
+static bool convert(const Library* library, jitmagic_thunk thunk, void* callee, void* result) {
+    return library->convert(callee, NULL, result, thunk) || raise_thrown();
+}
+
+// Runs the user's code, so that a crash or an exception becomes a Python error.
+static bool guarded(const Library* library, jitmagic_catcher catcher, jitmagic_thunk thunk,
+                    void* callee, void** arguments, void* result, PyObject* name) {
+    Frame frame;
+    enter(&frame, library, name);
+    if (sigsetjmp(frame.jump, 0) == 0) run(&frame, catcher, thunk, callee, arguments, result);
+    if (__builtin_expect(!frame.threw, 1)) return leave(&frame);
+    __typeof__(thrown) caught = thrown;  // delivering the output may run other calls
+    leave(&frame);
+    thrown = caught;
+    return raise_thrown();
+}

@@ -1,0 +1,275 @@
+// Python values into C++ ones.
+#pragma once
+
+#define ALIGNMENT 64
+#define MOST_ON_STACK 1024
+
+// The slot of a unique_ptr. An object that the function does not take goes back to Python.
+typedef struct {
+    void *pointer, *given;
+    Instance* instance;
+    jitmagic_holder holder;
+} Unique;
+
+typedef struct {
+    jitmagic_source base;
+    const Converter* converter;
+    Loading* loading;
+    PyObject* items;  // a list or a tuple
+    size_t taken;
+    char* slots;  // one for each type of part
+    size_t stride;
+    void** loaded;
+} Source;
+
+static char* aligned(char* memory) { return memory + -(uintptr_t)memory % ALIGNMENT; }
+
+static PyObject* unpacked(const Converter* converter, PyObject* object, Loading* loading) {
+    PyObject* level = PyLong_FromLong(loading->level);  // small, so it cannot fail
+    PyObject* result = PyObject_CallFunctionObjArgs(converter->unpack, object, level, NULL);
+    Py_DECREF(level);
+    return keep(loading, result);
+}
+
+static void* built(const Converter* converter, jitmagic_source* source, void* slot) {
+    return convert(converter->library, converter->build, source, slot) && source->built ? slot
+                                                                                        : NULL;
+}
+
+static void unload_part(Source* source, size_t part) {
+    if (source->loaded[part]) unload(source->converter->parts[part], source->loaded[part]);
+    source->loaded[part] = NULL;
+}
+
+void* jitmagic_next(jitmagic_source* base) {
+    Source* source = (Source*)base;
+    size_t index = source->taken++;
+    size_t part = (base->choice + index) % source->converter->part_count;
+    unload_part(source, part);
+    // Converting one item may run code that shortens the list.
+    if (PyErr_Occurred() || index >= (size_t)PySequence_Fast_GET_SIZE(source->items)) return NULL;
+    PyObject* item = Py_NewRef(PySequence_Fast_GET_ITEM(source->items, index));
+    void* slot = source->slots + part * source->stride;
+    source->loaded[part] = load(source->converter->parts[part], item, slot, source->loading);
+    Py_DECREF(item);
+    return source->loaded[part];
+}
+
+static void* load_parts(const Converter* converter, PyObject* items, size_t choice, void* slot,
+                        Loading* loading) {
+    size_t count = converter->part_count, stride = 0;
+    for (size_t i = 0; i < count; i++) stride = Py_MAX(stride, converter->parts[i]->size);
+    stride += -stride % ALIGNMENT;
+    char small[MOST_ON_STACK], *memory = small;
+    if (count * stride + ALIGNMENT > sizeof small && !(memory = malloc(count * stride + ALIGNMENT)))
+        return PyErr_NoMemory();
+    void* loaded[count + 1];
+    memset(loaded, 0, sizeof loaded);
+    Source source = {{PySequence_Fast_GET_SIZE(items), .choice = choice},
+                     converter,
+                     loading,
+                     items,
+                     0,
+                     aligned(memory),
+                     stride,
+                     loaded};
+    void* value = built(converter, &source.base, slot);
+    for (size_t i = 0; i < count; i++) unload_part(&source, i);
+    if (memory != small) free(memory);
+    return value;
+}
+
+// For an optional or a variant: the first of its types that fits best.
+static void* load_choice(const Converter* converter, PyObject* object, void* slot,
+                         Loading* loading) {
+    bool is_empty = converter->method == OPTIONAL && object == Py_None;
+    PyObject* items = is_empty ? PyTuple_New(0) : PyTuple_Pack(1, object);
+    Level most = loading->level;
+    void* value = NULL;
+    for (int level = converter->part_count > 1 ? EXACT : most; level <= (int)most; level++)
+        for (size_t i = 0; i < converter->part_count && !value && !PyErr_Occurred(); i++) {
+            loading->level = level;
+            value = load_parts(converter, items, i, slot, loading);
+        }
+    loading->level = most;
+    Py_XDECREF(items);
+    return value;
+}
+
+static void* load_block(const Converter* converter, PyObject* object, void* slot,
+                        Loading* loading) {
+    PyArrayObject* array = array_for(object, &converter->layout, loading);
+    if (!array) return NULL;
+    jitmagic_source source = {PyArray_DIM(array, 0), PyArray_DATA(array), PyArray_DIMS(array)};
+    return built(converter, &source, slot);
+}
+
+static void* load_numbers(const Converter* converter, PyObject* object, void* slot,
+                          Loading* loading) {
+    if (!PyList_Check(object) && !PyTuple_Check(object))
+        return load_block(converter, object, slot, loading);
+    Py_ssize_t count = PySequence_Fast_GET_SIZE(object), size = converter->layout.item_size, i = 0;
+    char* numbers = malloc(count * size + 1);
+    if (!numbers) return PyErr_NoMemory();
+    for (bool fits = true; fits && i < Py_MIN(count, PySequence_Fast_GET_SIZE(object)); i += fits) {
+        PyObject* item = Py_NewRef(PySequence_Fast_GET_ITEM(object, i));
+        fits = load_number(&converter->layout, item, numbers + i * size, loading->level);
+        Py_DECREF(item);
+    }
+    void* value = i == count ? built(converter, &(jitmagic_source){count, numbers}, slot) : NULL;
+    free(numbers);
+    return value;
+}
+
+// A jit::array is its data, its shape and its owner. The slot has the owner once more after that.
+static jitmagic_owner** owner_in(const Converter* converter, void* array) {
+    return (jitmagic_owner**)array + 1 + converter->layout.ndim;
+}
+
+static inline void* load_array(const Converter* converter, PyObject* object, void* slot,
+                               Loading* loading) {
+    PyArrayObject* array = array_for(object, &converter->layout, loading);
+    PythonOwner* owner = array ? own((PyObject*)array, 2) : NULL;
+    if (!owner) return NULL;
+    *(void**)slot = PyArray_DATA(array);
+    for (int axis = 0; axis < converter->layout.ndim; axis++)
+        ((Py_ssize_t*)slot)[1 + axis] = PyArray_DIM(array, axis);
+    owner_in(converter, slot)[0] = owner_in(converter, slot)[1] = &owner->base;
+    return slot;
+}
+
+static void* load_unique(const Converter* converter, PyObject* object, Unique* slot,
+                         Loading* loading) {
+    *slot = (Unique){0};
+    if (object == Py_None) return slot;
+    Instance* instance = (Instance*)object;
+    void* value = value_as(converter, object, loading->level);
+    if (!value || !instance->holder.release || instance->holder.shared) return NULL;
+    if (!loading->trial)
+        *slot = (Unique){value, value, (Instance*)Py_NewRef(object), let_go(instance)};
+    return slot;
+}
+
+static void unload_unique(const Converter* converter, Unique* slot) {
+    if (slot->pointer && slot->pointer == slot->given)
+        hold(slot->instance, slot->instance->kind, slot->holder);
+    else if (slot->pointer)
+        release(converter->library, owning(converter->kind, slot->pointer));
+    Py_XDECREF(slot->instance);
+    *slot = (Unique){0};
+}
+
+// Builds from a source that lends C++ a Python object.
+static void* load_lending(const Converter* converter, PyObject* lent, jitmagic_source source,
+                          void* slot) {
+    PythonOwner* owner = lent ? own(lent, 1) : NULL;
+    if (!owner) return NULL;
+    owner->converter = converter;
+    source.python = &owner->base;
+    void* value = built(converter, &source, slot);
+    drop(source.python);
+    return value;
+}
+
+static void* load_shared(const Converter* converter, PyObject* object, void* slot,
+                         Loading* loading) {
+    Instance* instance = (Instance*)object;
+    void* value = value_as(converter, object, loading->level);
+    if (!value || !instance->holder.release) return NULL;  // it is not Python's to share
+    if (!instance->keep) instance->keep = PyDict_New();
+    jitmagic_source source = {.data = value, .holder = &instance->holder};
+    return load_lending(converter, instance->keep, source, slot);
+}
+
+static const char* text_of(PyObject* object, Py_ssize_t* size) {
+    const char* text = PyUnicode_Check(object) ? PyUnicode_AsUTF8AndSize(object, size) : NULL;
+    return text ? text : refused();
+}
+
+static void* point(void* slot, const void* target) {
+    *(const void**)slot = target;
+    return slot;
+}
+
+static void* load(const Converter* converter, PyObject* object, void* slot, Loading* loading) {
+    if (converter->check != Py_None &&
+        !(object = keep(loading, PyObject_CallOneArg(converter->check, object))))
+        return NULL;
+    bool is_none = object == Py_None;
+    Py_ssize_t size;
+    const void* found;
+    switch (converter->method) {
+        case NUMBER:
+            return load_number(&converter->layout, object, slot, loading->level) ? slot : NULL;
+        case ARRAY:
+            return load_array(converter, object, slot, loading);
+        case OBJECT:
+            return value_as(converter, object, loading->level);
+        case OBJECT_POINTER:
+            found = value_as(converter, object, loading->level);
+            return found || is_none ? point(slot, found) : NULL;
+        case ELEMENTS:
+            if (is_none) return point(slot, NULL);
+            found = array_for(object, &converter->layout, loading);
+            return found ? point(slot, PyArray_DATA((PyArrayObject*)found)) : NULL;
+        case CHARACTER:
+            return (found = text_of(object, &size)) && size == 1 ? memcpy(slot, found, 1) : NULL;
+        case TEXT:  // C would read a string with a NUL in it as a shorter one
+            found = text_of(object, &size);
+            return is_none || (found && strlen(found) == (size_t)size) ? point(slot, found) : NULL;
+        case STRING:
+            if (!(found = text_of(object, &size))) return NULL;
+            return built(converter, &(jitmagic_source){size, (void*)found}, slot);
+        case ENUMERATOR:
+            if ((PyObject*)Py_TYPE(object) != converter->type) return NULL;
+            if (!(object = PyObject_GetAttrString(object, "_value_"))) return NULL;
+            store_integer(slot, converter->layout.item_size, PyLong_AsUnsignedLongLongMask(object));
+            Py_DECREF(object);
+            return slot;
+        case BYTES:  // the hook gives them, and what they point into
+            if (!(object = unpacked(converter, object, loading))) return NULL;
+            return memcpy(slot, PyBytes_AS_STRING(PyTuple_GET_ITEM(object, 0)), converter->size);
+        case BLANK:
+            return PyObject_TypeCheck(object, converter->kind->type) && !((Instance*)object)->kind
+                       ? object
+                       : NULL;
+        case UNIQUE:
+            return load_unique(converter, object, slot, loading);
+        case BLOCK:
+            return load_block(converter, object, slot, loading);
+        case NUMBERS:
+            return load_numbers(converter, object, slot, loading);
+        case PARTS:
+            if ((PyObject*)Py_TYPE(object) != converter->type &&
+                !(object = unpacked(converter, object, loading)))
+                return NULL;
+            return load_parts(converter, object, 0, slot, loading);
+        case OPTIONAL:
+        case VARIANT:
+            return load_choice(converter, object, slot, loading);
+        case SHARED:
+            if (is_none) return built(converter, &(jitmagic_source){0}, slot);
+            return load_shared(converter, object, slot, loading);
+        case CALLABLE:
+            if (is_none) return built(converter, &(jitmagic_source){0}, slot);
+            if (!PyCallable_Check(object)) return NULL;
+            return load_lending(converter, object, (jitmagic_source){0}, slot);
+        case FOREIGN:
+            if (!(object = unpacked(converter, object, loading))) return NULL;
+            return built(converter, &(jitmagic_source){.data = PyLong_AsVoidPtr(object)}, slot);
+        default:
+            return is_none ? slot : NULL;
+    }
+}
+
+static inline void unload(const Converter* converter, void* slot) {
+    if (!converter->needs_unload) return;
+    if (converter->method == ARRAY) {
+        drop(owner_in(converter, slot)[0]);
+        drop(owner_in(converter, slot)[1]);
+    } else if (converter->method == UNIQUE) {
+        unload_unique(converter, slot);
+    } else {
+        converter->destroy(slot);
+    }
+}

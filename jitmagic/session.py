@@ -1,0 +1,148 @@
+"""What one kernel knows: the cells that have run, their names, and which uses which."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib.util
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from .cpp import lexical
+from .inclusion import linked
+from .product import Product
+from .recipe import Recipe
+from .snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from .runtime.binding.binder import Binder
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A recipe, with the runs of the cells that it uses."""
+
+    recipe: Recipe
+    included: Mapping[str, Load] = field(default_factory=dict)
+    imported: Mapping[str, Load] = field(default_factory=dict)  # by Cython's import
+    token: str = field(default_factory=lambda: os.urandom(8).hex())  # the same in every worker
+    snapshot: Snapshot | None = None  # if it came from a pickle
+
+    @property
+    def import_name(self) -> str:
+        return f"_jitmagic_{self.token}"
+
+    def included_classes(self) -> dict[str, Any]:
+        binders = [load.exports.binder for load in self.included.values() if load.exports.binder]
+        everything = {name: made for binder in binders for name, made in binder.classes.items()}
+        own = [(n, c) for b in binders for n, c in b.classes.items() if c._jit_binder is b]
+        return everything | dict(own)
+
+
+@dataclass(frozen=True)
+class Exports:
+    """What running a cell gave."""
+
+    module: ModuleType
+    names: dict[str, Any]
+    state: tuple[str, ...] = ()  # what would start over in a worker
+    binder: Binder | None = None
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        return self.binder.skipped if self.binder else {}
+
+    @property
+    def variables(self) -> list[str]:
+        """The module's live attributes."""
+        return self.binder.variables if self.binder else []
+
+
+@dataclass(frozen=True, eq=False)
+class Load:
+    """One run of a cell. Its classes are its own, and it lives as long as the process."""
+
+    cell: Resolved
+    product: Product
+    snapshot: Snapshot
+    exports: Exports
+    seconds: float  # that building and loading took
+    process: int | None  # where the user ran it; None if it came from a pickle
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.snapshot.recipe if self.process is None else self.cell.recipe
+
+    @property
+    def module(self) -> ModuleType:
+        return self.exports.module
+
+    @property
+    def compiled(self) -> bool:
+        return self.product.compiled
+
+    @property
+    def is_program(self) -> bool:
+        return self.product.built.kind == "program"
+
+
+class Session:
+    def __init__(self) -> None:
+        self.named: dict[str, Load] = {}  # the newest of each name
+        self.by_token: dict[str, Load] = {}
+        self.library_classes: dict[str, Any] = {}
+
+    def resolve(self, recipe: Recipe) -> Resolved:
+        recipe = linked(recipe, {name: load.recipe for name, load in self.named.items()})
+        included = {name: self.named[name] for name in recipe.all_cells()}
+        return Resolved(recipe, included, self._imported(recipe))
+
+    def _imported(self, recipe: Recipe) -> dict[str, Load]:
+        if recipe.language != "cython":
+            return {}
+        lines = re.findall(r"(?m)^\s*(?:from\s+(\w+)|c?import\s+([\w., ]+))", recipe.source)
+        words = lexical.words(" ".join(a or b for a, b in lines))
+        return {
+            name: load
+            for name, load in self.named.items()
+            if name in words and sys.modules.get(name) is load.module
+        }
+
+    def add(self, load: Load) -> None:
+        vars(load.module).update(__source__=load.recipe.source, __jit_load__=load)
+        sys.modules[load.cell.import_name] = load.module
+        self.by_token[load.cell.token] = load
+
+    def give_name(self, name: str, load: Load) -> None:
+        earlier = self.named.get(name)
+        self.named[name] = load
+        if name in sys.modules:
+            free = earlier is not None and sys.modules[name] is earlier.module
+        else:
+            spec = importlib.util.find_spec(name)
+            free = spec is None or spec.origin is None  # a mere folder is no module
+        if free:
+            sys.modules[name] = load.module
+
+
+@contextlib.contextmanager
+def importable(cells: Mapping[str, Load]) -> Iterator[None]:
+    """For a cell from a pickle. What the names meant in this process itself comes back after."""
+    loads = {name: getattr(sys.modules.get(name), "__jit_load__", None) for name in cells}
+    own = {
+        name: sys.modules[name]
+        for name, load in loads.items()
+        if name in sys.modules and (load is None or load.process)
+    }
+    sys.modules.update({name: load.module for name, load in cells.items()})
+    try:
+        yield
+    finally:
+        sys.modules.update(own)
+
+
+current = Session()

@@ -1,0 +1,1 @@
+"""Pickles of cells and of what they define."""

@@ -1,0 +1,136 @@
+"""Builds the native code that every cell shares, and says how a cell is linked to it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import os
+import platform
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from .builder import compiling, flags, linking
+from .builder.build import Build, Task, Workspace
+from .builder.toolchain import Compiler, python_includes
+from .builder.unit import Unit
+from .builder.versions import PACKAGE, numpy_include, package_key
+from .product import LIBRARY
+from .runtime import startup
+
+NATIVE = os.path.join(PACKAGE, "runtime", "native")
+_GLUE_SUPPORT = os.path.join(PACKAGE, "cpp", "include", "jit", "glue", "support.cpp")
+_STREAMS = ("_ZSt4cout", "_ZSt4cerr", "_ZSt4clog")
+_USES_STREAMS = b"__wrap__ZSt4c"
+
+
+def runtime_task(compiler: Compiler) -> Task[None]:
+    """It is plain C for any CPU, so one entry serves every compiler."""
+    key = system_key() | package_key("numpy")
+    make = functools.partial(_make_library, replace(compiler, dialect="c"), "runtime.c")
+    return Task("runtime", "", key, make)
+
+
+def streams_task(compiler: Compiler) -> Task[None]:
+    make = functools.partial(_make_library, replace(compiler, dialect="c++"), "streams.cpp")
+    return Task("stream support", "", system_key(), make)
+
+
+def missing(compiler: Compiler, source: str) -> list[Task[None]]:
+    """What loading a cell is likely to need, so that it can be built beside the cell."""
+    tasks = [] if startup.has_runtime() else [runtime_task(compiler)]
+    if (
+        not startup.has_streams()
+        and _wraps_streams(compiler)
+        and re.search(r"\bc(out|err|log)\b", source)
+    ):
+        tasks.append(streams_task(compiler))
+    return tasks
+
+
+def needed(compiler: Compiler, binary: bytes) -> list[Task[None]]:
+    """What a new process needs in order to load the binary."""
+    return [runtime_task(compiler), *([streams_task(compiler)] if _USES_STREAMS in binary else [])]
+
+
+def link_flags(compiler: Compiler) -> list[str]:
+    """Send a cell's output, and its ways of ending the process, to the runtime."""
+    return _wrap_flags(compiler, [*_wrapped(), *(_STREAMS if not compiler.libcxx else ())])
+
+
+def watch_flags(compiler: Compiler) -> list[str]:
+    """Let the runtime see what a bound cell frees."""
+    return _wrap_flags(compiler, watched())
+
+
+@functools.cache
+def watched() -> list[str]:
+    return re.findall(r"(?m)^WATCH\((\w+)", Path(_GLUE_SUPPORT).read_text())
+
+
+def provides(symbol: str) -> bool:
+    """Whether a cell finds it in any process that loads the cell."""
+    return symbol.startswith(("jitmagic_", "__wrap_")) or hasattr(ctypes.pythonapi, symbol)
+
+
+def prepare(build: Build, compiler: Compiler, binary: bytes) -> None:
+    """Load whatever the binary will look for."""
+    if not startup.has_runtime():
+        code = build.get(runtime_task(compiler)).read(LIBRARY)
+        with build.cache.scratch() as folder:
+            startup.start_runtime(folder, code, os.path.join(build.cache.root, "crashes"))
+    if _USES_STREAMS in binary:
+        if not startup.has_streams():
+            code = build.get(streams_task(compiler)).read(LIBRARY)
+            with build.cache.scratch() as folder:
+                startup.start_streams(folder, code)
+        startup.reset_streams()
+    startup.begin_execution()
+
+
+def _wrap_flags(compiler: Compiler, names: list[str]) -> list[str]:
+    if sys.platform != "linux":
+        return []
+    if compiler.family == "zig":
+        return [f"-Wl,-wrap,{name}" for name in names]
+    return ["-Wl," + ",".join(f"--wrap={name}" for name in names)]
+
+
+def _make_library(compiler: Compiler, source: str, space: Workspace) -> None:
+    code = ["-O2" if source.endswith(".c") else "-O0", "-fPIC", "-fno-plt", "-w"]
+    # C++ exceptions pass through it, and probing its gap in the stack would slow every call.
+    code += ["-fexceptions", "-fno-stack-clash-protection", *flags.any_cpu(compiler)]
+    unit = Unit(
+        compiler,
+        flags.Flags(code=tuple(code), system_dirs=(*python_includes(), numpy_include())),
+        "Compiling the runtime",
+        path=os.path.join(NATIVE, source),
+        local=False,
+    )
+    compiling.compile_unit(space, unit, space.file("runtime.o"))
+    libraries = [
+        *flags.shared_library(),
+        "-pthread",
+        *(["-ldl", "-lrt"] * (sys.platform == "linux")),
+    ]
+    linking.link(space, compiler, [space.file("runtime.o")], libraries, space.output(LIBRARY))
+
+
+def _wraps_streams(compiler: Compiler) -> bool:
+    # libc++ is linked into the cell, and its streams go through the wrapped fwrite.
+    return sys.platform == "linux" and compiler.dialect == "c++" and not compiler.libcxx
+
+
+@functools.cache
+def _wrapped() -> list[str]:
+    with open(os.path.join(NATIVE, "wrappers.h")) as file:
+        text = file.read()
+    checks = re.findall(r"^CHECK\((\w+)", text, re.MULTILINE)
+    names = re.findall(r"^\w+ WRAP\((\w+)\)", text, re.MULTILINE)
+    return names + [f"__ubsan_handle_{name}" for name in checks]
+
+
+def system_key() -> dict[str, str]:
+    libc = os.confstr("CS_GNU_LIBC_VERSION") if sys.platform == "linux" else sys.platform
+    return {"the system": f"{platform.machine()} {libc}"}
