@@ -198,6 +198,7 @@ class Class:
     declares_constructors: bool = False
     plain: bool = False  # its public fields are its whole state
     points: bool = False  # it may point to what it does not own
+    trivial: bool = False  # it is plain old data
     destructs: bool = False  # it has a destructor that does something
     adopts: bool = False  # it has that or a smart pointer at any depth, and so may free things
     borrows: bool = False  # it can write to a container that is not its own

@@ -70,7 +70,7 @@ def _habits(unit: Unit) -> list[str]:
         return ["-I", "."]
     folder = ["-iquote", "."] if unit.local else []
     messages = ["-fdiagnostics-color=never", *_plain_messages(unit.compiler)]
-    return [*folder, "-pipe", *messages, "-x", unit.compiler.dialect]
+    return [*folder, "-pipe", *messages]
 
 
 def _plain_messages(compiler: Compiler) -> list[str]:

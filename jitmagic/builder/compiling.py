@@ -40,8 +40,10 @@ def source_task(
 
 def compile_unit(space: Workspace, unit: Unit, output: str, action: str = "-c") -> str:
     """Returns all that the compiler said."""
+    language = [] if unit.compiler.family == "nvcc" else ["-x", unit.compiler.dialect]
+    arguments = [*prelude_arguments(space, unit), *language, action]
     try:
-        return run_compiler(space, unit, output, [*prelude_arguments(space, unit), action])
+        return run_compiler(space, unit, output, arguments)
     except MissingHeaderError as missing:
         if not unit.local or "." in unit.flags.include_dirs:
             raise missing.error from None

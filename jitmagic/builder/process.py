@@ -17,6 +17,8 @@ TIME_LIMIT_S = 1800
 MAX_OUTPUT_BYTES = 8 * 2**20
 _MEMORY_PER_JOB = 2**30
 _POLL_S = 0.05
+# A short link spends a quarter of its time on page faults. The user's own setting wins.
+LARGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216"}
 
 # The background helper keeps compilers in its own group, so that one signal ends them all.
 own_groups = True
@@ -41,7 +43,7 @@ def run(
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env={**os.environ, **language, **environment},
+            env={**LARGE_PAGES, **os.environ, **language, **environment},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -136,6 +136,7 @@ class Classes:
             declares_constructors=constructs,
             plain=complete and is_open and is_data and not (has_constants and constructs),
             points=points,
+            trivial=complete and self._found.types.originals[type_.cpp].is_pod(),
             destructs=destructs,
             adopts=traits.adopts(type_),
             borrows=any(map(borrows, fields)),

@@ -141,7 +141,9 @@ class Binder:
         }
         made = classes.make_class(path, list(bases), attributes)
         library, identify = ctypes.addressof(binary.library), addresses[slots.identify]
-        made._jit_kind = Kind(made, library, addresses[slots.destroy], identify, upcasts)
+        made._jit_kind = Kind(
+            made, library, addresses[slots.destroy], identify, declared.trivial, upcasts
+        )
         if identify:
             _IDENTIFY(identify)(None, None, found := (ctypes.c_char_p * 2)())
             made._jit_type_name = (found[0] or b"").decode()

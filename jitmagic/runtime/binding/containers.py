@@ -13,17 +13,18 @@ from ...interface import Type
 from .descriptions import Level
 
 
-def hooks(type_: Type) -> dict[str, Any]:
-    """`type` is what needs no `unpack`. A view into a list needs a copy, which cannot change."""
-    if type_.form in ("map", "multimap"):
-        pack = _as_dict if type_.form == "map" else _as_pairs
-        return {"unpack": functools.partial(_entries, type_.form == "multimap"), "pack": pack}
+def hooks(type_: Type, loads: bool) -> dict[str, Any]:
+    """The native code needs no hook for a value of `type`."""
+    if type_.form == "map":
+        return {"type": dict, "unpack": functools.partial(_entries, False)}
+    if type_.form == "multimap":
+        return {"unpack": functools.partial(_entries, True), "pack": _as_pairs}
     if type_.form == "set":
         return {"unpack": _members, "pack": set}
-    if type_.form == "tuple":
-        return {"unpack": _items, "pack": tuple, "type": tuple}
+    # A view into a list needs a copy of it, which cannot change.
+    is_tuple = type_.form == "tuple" or (loads and type_.points)
     unpack = _members if type_.form == "multiset" else _items
-    return {"unpack": unpack, "type": tuple if type_.points else list}
+    return {"type": tuple if is_tuple else list, "unpack": unpack}
 
 
 def _items(value: Any, level: int) -> tuple[Any, ...]:
@@ -50,10 +51,6 @@ def _entries(repeats: bool, value: Any, level: int) -> list[Any]:
 
 def _as_pairs(parts: list[Any]) -> list[tuple[Any, Any]]:
     return list(zip(parts[::2], parts[1::2], strict=True))
-
-
-def _as_dict(parts: list[Any]) -> dict[Any, Any]:
-    return dict(zip(parts[::2], parts[1::2], strict=True))
 
 
 def wide_integer(type_: Type) -> tuple[Callable[..., Any], Callable[[bytes], int]]:

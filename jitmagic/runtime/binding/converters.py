@@ -163,7 +163,7 @@ class Converters:
         if method == Method.BLOCK:
             return {"method": method, "layout": _block_layout(type_, loads, by_reference)}
         fields = {"method": method} | self._parts([self._part(p, loads) for p in type_.parts])
-        return fields | (containers.hooks(type_) if method == Method.PARTS else {})
+        return fields | (containers.hooks(type_, loads) if method == Method.PARTS else {})
 
     def _callable(self, type_: Type, loads: bool) -> Fields:
         if loads:

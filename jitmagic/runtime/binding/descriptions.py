@@ -34,6 +34,7 @@ class Kind(Structure):
     _fields_ = (
         ("type", py_object),
         *_fields(c_void_p, "library destroy identify"),
+        ("is_trivial", c_bool),
         ("upcasts", py_object),
     )
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #define FITTED -1
+#define HOT __attribute__((always_inline)) static inline
 
 // The converted arguments of a call whose hook may keep them, since C++ may point into them.
 typedef struct {
@@ -31,23 +32,18 @@ static PyObject* tuple_of(PyObject* const* items, Py_ssize_t count, Py_ssize_t s
 }
 
 // Returns how many were loaded.
-static inline Py_ssize_t load_all(const Overload* overload, PyObject* const* args, Py_ssize_t count,
-                                  char* slots, void** values, Loading* loading) {
+HOT Py_ssize_t load_all(const Overload* overload, PyObject* const* args, Py_ssize_t count,
+                        char* slots, void** values, Loading* loading) {
     for (Py_ssize_t i = 0; i < count; i++) {
         const Argument* argument = &overload->arguments[i];
-        const Converter* converter = argument->converter;
-        void* slot = slots + argument->offset;
-        if (converter->method != NUMBER)
-            values[i] = load(converter, args[i], slot, loading);
-        else
-            values[i] = load_number(&converter->layout, args[i], slot, loading->level) ? slot : 0;
+        values[i] = load_quickly(argument->converter, args[i], slots + argument->offset, loading);
         if (!values[i]) return i;
     }
     return count;
 }
 
-static inline PyObject* call_loaded(const Overload* overload, PyObject* name, Py_ssize_t count,
-                                    char* slots, void** values) {
+HOT PyObject* call_loaded(const Overload* overload, PyObject* name, Py_ssize_t count, char* slots,
+                          void** values) {
     const Library* library = overload->library;
     const Converter* result = overload->result;
     if (result->needs_unload) memset(slots, 0, result->size);
@@ -80,9 +76,9 @@ __attribute__((noinline)) static PyObject* call_and_write_back(const Overload* o
 }
 
 // `rejected` becomes the argument that did not fit, or FITTED. `values` stay loaded if `held`.
-static inline PyObject* attempt(const Overload* overload, PyObject* name, PyObject* const* args,
-                                Py_ssize_t count, char* slots, void** values, Loading* loading,
-                                int* rejected, Held* held) {
+HOT PyObject* attempt(const Overload* overload, PyObject* name, PyObject* const* args,
+                      Py_ssize_t count, char* slots, void** values, Loading* loading, int* rejected,
+                      Held* held) {
     Py_ssize_t loaded = load_all(overload, args, count, slots, values, loading);
     PyObject* result = NULL;
     if (loaded == count && !loading->trial)
@@ -128,9 +124,8 @@ __attribute__((noinline)) static PyObject* call_holding(PyObject* function, PyOb
     return result;
 }
 
-static PyObject* call_in_order(PyObject* function, PyObject* name, const Overload* overload,
-                               PyObject* const* args, Py_ssize_t count, Level level,
-                               int* rejected) {
+HOT PyObject* call_in_order(PyObject* function, PyObject* name, const Overload* overload,
+                            PyObject* const* args, Py_ssize_t count, Level level, int* rejected) {
     if (overload->after != Py_None || overload->takes || overload->size > MOST_ON_STACK)
         return call_holding(function, name, overload, args, count, level, rejected);
     char memory[MOST_ON_STACK + ALIGNMENT];

@@ -17,6 +17,7 @@ typedef struct {
     const Library* library;
     void (*destroy)(void*);
     jitmagic_thunk identify;
+    bool is_trivial;    // destroying one runs none of the user's code
     PyObject* upcasts;  // a dict of the functions that lead to each ancestor, by its class
 } Kind;
 
@@ -59,7 +60,7 @@ typedef struct Converter {
     const Kind* kind;
     jitmagic_thunk build, split, copy, move;
     void (*destroy)(void*);
-    PyObject* type;        // of an enum; or the one type that PARTS needs no `unpack` for
+    PyObject* type;        // of an enum; for PARTS, a list, tuple or dict, which needs no hook
     PyObject* unpack;      // None, or a function that prepares a Python value for loading
     PyObject* pack;        // None, or a function that finishes a dumped one
     PyObject* check;       // None, or a function that gives what to load, if writes can reach it

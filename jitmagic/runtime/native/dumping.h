@@ -49,12 +49,23 @@ void jitmagic_put_holder(jitmagic_sink* sink, jitmagic_holder holder) {
 
 void jitmagic_put_python(jitmagic_sink* sink, void* new_reference) { sink->result = new_reference; }
 
+static PyObject* dict_of(PyObject* parts) {
+    PyObject* dict = PyDict_New();
+    for (Py_ssize_t i = 0; dict && i < PyList_GET_SIZE(parts); i += 2)
+        if (PyDict_SetItem(dict, PyList_GET_ITEM(parts, i), PyList_GET_ITEM(parts, i + 1)))
+            Py_CLEAR(dict);
+    return dict;
+}
+
 static PyObject* split(const Converter* converter, void* value, Mode mode, bool as_array) {
     jitmagic_sink sink = {converter, mode, as_array};
     if (converter->method == PARTS && !(sink.result = PyList_New(0))) return NULL;
     if (!convert(converter->library, converter->split, &sink, value) || PyErr_Occurred())
         return Py_XDECREF(sink.result), NULL;
-    return sink.result ? sink.result : Py_NewRef(Py_None);
+    if (converter->type == (PyObject*)&PyDict_Type) Py_SETREF(sink.result, dict_of(sink.result));
+    if (converter->type == (PyObject*)&PyTuple_Type)
+        Py_SETREF(sink.result, PyList_AsTuple(sink.result));
+    return sink.result || PyErr_Occurred() ? sink.result : Py_NewRef(Py_None);
 }
 
 // Python never frees what it is given a pointer to.

@@ -13,8 +13,10 @@ typedef struct {
 } Function;
 
 // Puts keywords in their places. C++ itself supplies the defaults after the last argument.
-static PyObject* call_arranged(Function* self, const Overload* overload, PyObject* const* args,
-                               Py_ssize_t given, PyObject* keywords, Level level, int* rejected) {
+__attribute__((noinline)) static PyObject* call_arranged(Function* self, const Overload* overload,
+                                                         PyObject* const* args, Py_ssize_t given,
+                                                         PyObject* keywords, Level level,
+                                                         int* rejected) {
     Py_ssize_t unplaced = keywords ? PyTuple_GET_SIZE(keywords) : 0, count = 0, ready = 0;
     PyObject* arranged[overload->count + 1];
     *rejected = overload->count;

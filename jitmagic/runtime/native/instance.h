@@ -128,7 +128,12 @@ static int instance_traverse(Instance* self, visitproc visit, void* arg) {
 static void instance_finalize(Instance* self) {
     // The collector takes a cycle in any order, and a borrower in it may still free this object.
     if (self->lent && Py_REFCNT(self) > 1) return;
-    if (self->holder.release) release(self->kind->library, let_go(self));
+    if (!self->holder.release) return;
+    jitmagic_holder holder = let_go(self);
+    if (self->kind->is_trivial && !holder.shared && holder.release)
+        holder.release(holder.owner);
+    else
+        release(self->kind->library, holder);
 }
 
 static void instance_dealloc(Instance* self) {

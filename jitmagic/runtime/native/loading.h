@@ -36,6 +36,13 @@ static void* built(const Converter* converter, jitmagic_source* source, void* sl
                                                                                         : NULL;
 }
 
+// Most values are numbers, and those need no call.
+static inline void* load_quickly(const Converter* converter, PyObject* object, void* slot,
+                                 Loading* loading) {
+    if (converter->method != NUMBER) return load(converter, object, slot, loading);
+    return load_number(&converter->layout, object, slot, loading->level) ? slot : NULL;
+}
+
 static void unload_part(Source* source, size_t part) {
     if (source->loaded[part]) unload(source->converter->parts[part], source->loaded[part]);
     source->loaded[part] = NULL;
@@ -43,14 +50,16 @@ static void unload_part(Source* source, size_t part) {
 
 void* jitmagic_next(jitmagic_source* base) {
     Source* source = (Source*)base;
-    size_t index = source->taken++;
-    size_t part = (base->choice + index) % source->converter->part_count;
+    size_t index = source->taken++, part = base->choice;
+    if (source->converter->method == PARTS)
+        base->choice = part + 1 < source->converter->part_count ? part + 1 : 0;
     unload_part(source, part);
     // Converting one item may run code that shortens the list.
-    if (PyErr_Occurred() || index >= (size_t)PySequence_Fast_GET_SIZE(source->items)) return NULL;
+    if (index >= (size_t)PySequence_Fast_GET_SIZE(source->items)) return NULL;
     PyObject* item = Py_NewRef(PySequence_Fast_GET_ITEM(source->items, index));
     void* slot = source->slots + part * source->stride;
-    source->loaded[part] = load(source->converter->parts[part], item, slot, source->loading);
+    source->loaded[part] =
+        load_quickly(source->converter->parts[part], item, slot, source->loading);
     Py_DECREF(item);
     return source->loaded[part];
 }
@@ -108,17 +117,27 @@ static void* load_numbers(const Converter* converter, PyObject* object, void* sl
                           Loading* loading) {
     if (!PyList_Check(object) && !PyTuple_Check(object))
         return load_block(converter, object, slot, loading);
-    Py_ssize_t count = PySequence_Fast_GET_SIZE(object), size = converter->layout.item_size, i = 0;
-    char* numbers = malloc(count * size + 1);
-    if (!numbers) return PyErr_NoMemory();
-    for (bool fits = true; fits && i < Py_MIN(count, PySequence_Fast_GET_SIZE(object)); i += fits) {
-        PyObject* item = Py_NewRef(PySequence_Fast_GET_ITEM(object, i));
-        fits = load_number(&converter->layout, item, numbers + i * size, loading->level);
-        Py_DECREF(item);
+    jitmagic_source room = {PySequence_Fast_GET_SIZE(object)};
+    if (!built(converter, &room, slot)) return NULL;
+    const Layout layout = converter->layout;
+    char* place = room.data;
+    for (size_t i = 0; i < room.count; i++, place += layout.item_size) {
+        // Converting one item may run code that shortens the list.
+        bool is_there = i < (size_t)PySequence_Fast_GET_SIZE(object);
+        if (!is_there ||
+            !load_number(&layout, PySequence_Fast_GET_ITEM(object, i), place, loading->level))
+            return converter->destroy(slot), NULL;
     }
-    void* value = i == count ? built(converter, &(jitmagic_source){count, numbers}, slot) : NULL;
-    free(numbers);
-    return value;
+    return slot;
+}
+
+static PyObject* entries_of(PyObject* dict) {
+    PyObject *parts = PyTuple_New(2 * PyDict_GET_SIZE(dict)), *key, *value;
+    for (Py_ssize_t position = 0, i = 0; parts && PyDict_Next(dict, &position, &key, &value);) {
+        PyTuple_SET_ITEM(parts, i++, Py_NewRef(key));
+        PyTuple_SET_ITEM(parts, i++, Py_NewRef(value));
+    }
+    return parts;
 }
 
 // A jit::array is its data, its shape and its owner. The slot has the owner once more after that.
@@ -242,6 +261,8 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
         case PARTS:
             if ((PyObject*)Py_TYPE(object) != converter->type &&
                 !(object = unpacked(converter, object, loading)))
+                return NULL;
+            if (PyDict_CheckExact(object) && !(object = keep(loading, entries_of(object))))
                 return NULL;
             return load_parts(converter, object, 0, slot, loading);
         case OPTIONAL:

@@ -103,8 +103,13 @@ static inline bool load_number(const Layout* layout, PyObject* object, void* slo
         store_real(slot, layout->item_size, PyFloat_AS_DOUBLE(object));
         return true;
     }
+    if (PyLong_CheckExact(object) && is_integer(layout->kind))
+        return load_integer(layout, object, slot);
     if (level != ANY && !resembles(layout, object, level)) return false;
-    return (is_integer(layout->kind) ? load_integer : load_other_number)(layout, object, slot);
+    Py_INCREF(object);  // its own methods may drop it from the list that it is in
+    bool fits = (is_integer(layout->kind) ? load_integer : load_other_number)(layout, object, slot);
+    Py_DECREF(object);
+    return fits;
 }
 
 static inline PyObject* dump_number(const Layout* layout, const void* value) {

@@ -39,10 +39,13 @@ void build_view(void* source, void**, void* place) {
         finish<T>(source, place, static_cast<Element*>(as_source(source)->data), count);
 }
 
+// A source with no data is given room, which the runtime then fills.
 template <class T>
 void build_numbers(void* source, void**, void* place) {
     auto* first = static_cast<const typename T::value_type*>(as_source(source)->data);
-    finish<T>(source, place, first, first + as_source(source)->count);
+    if (first) return finish<T>(source, place, first, first + as_source(source)->count);
+    finish<T>(source, place, as_source(source)->count);
+    as_source(source)->data = static_cast<T*>(place)->data();
 }
 
 template <class T>
