@@ -60,6 +60,8 @@ def measure_all(home: str) -> dict[str, Any]:
         "first": _best_of(
             3, _EXTENSIONS, lambda m: processes.once("", measure.first_cell, m, _EXTENSIONS[m])
         ),
+        "shapes": step(measure.edits_by_shape),
+        "header": step(features.large_header),
         "calls": step(measure.calls),
         "by hand": step(measure.against_by_hand),
         "openmp": step(measure.openmp_speedup),

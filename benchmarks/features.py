@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 
-from . import tools
 from .measure import per_call, seconds, settle
 
 _CELLS = {
@@ -25,14 +24,6 @@ _CELLS = {
     "Edit and run a program with `<iostream>`": "%%cppjit\n#include <iostream>\nint main() { std::cout << SALT; }",
     "Edit a template, and call it": "%%cppjit\ntemplate <class T> T t(T x) { return x + SALT; }\n---\nt(1.0)",
     "Print 10 MB in lines of 10 bytes": '%%cppjit\nvoid p() { for (int i = 0; i < 1000000; i++) puts("123456789"); }\n---\np()',
-}
-_PYBIND11 = {
-    "functions": ("double f(long n) { return n + SALT; }", 'm.def("f", &f)'),
-    "objects": ("double f(pybind11::list x) { return x.size() + SALT; }", 'm.def("f", &f)'),
-    "classes": (
-        "struct A { double f(long n) { return n + SALT; } };",
-        'pybind11::class_<A>(m, "A").def(pybind11::init<>()).def("f", &A::f)',
-    ),
 }
 _SETTLE = "from jitmagic.builder import background; background.wait()"
 
@@ -98,6 +89,17 @@ def from_python() -> dict[str, float]:
     return found
 
 
+def large_header() -> float:
+    """From a header that was never read to the first call."""
+    import jitmagic
+
+    lines = (
+        f"inline double g{n}(double x, int k) {{ return x * k + {n}; }}\n" for n in range(1000)
+    )
+    Path("large.h").write_text("".join(lines))
+    return seconds(lambda: jitmagic.compile_cpp("", header="large.h", quiet=True).g999(1, 2))
+
+
 def from_the_shell() -> dict[str, float]:
     notebook = Path(__file__).parent.parent / "notebooks/01-quickstart.ipynb"
     run = functools.partial(subprocess.run, check=True, capture_output=True)
@@ -144,12 +146,6 @@ def library_edits() -> dict[str, tuple[float, float]]:
         return min(edit(source, **options) for _ in range(2))
 
     found = {}
-    for name, (code, binding) in _PYBIND11.items():
-        module = (
-            f"#include <pybind11/pybind11.h>\n{code}\nPYBIND11_MODULE({name}, m) {{ {binding}; }}\n"
-        )
-        theirs = seconds(tools.by_cppimport, module.replace("SALT", "1"), name)
-        found[f"pybind11 {name}"] = warm_edit(module), theirs
     if os.path.isdir("/usr/include/eigen3"):
         source = "#include <Eigen/Dense>\nEigen::VectorXd f(const Eigen::VectorXd& v) { return v * SALT; }"
         edit(source)

@@ -5,12 +5,13 @@ import statistics
 import sys
 import time
 import timeit
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from . import tools
-from .kernels import KERNELS, SCALAR, Kernel
+from .kernels import KERNELS, SCALAR, SHAPES, Kernel
 
 _latest: dict[str, Any] = {}  # what this process built last
 
@@ -51,6 +52,22 @@ def run(kernel: Kernel, size: int) -> tuple[float, float]:
     names = dict(zip("abc", kernel.arguments(size), strict=False))
     statement, names = f"function({', '.join(names)})", names | _latest
     return per_call(statement, names, 3), eval(statement, names) - _latest["salt"]
+
+
+def edits_by_shape() -> dict[str, float]:
+    """The same loops, as a new cell and as edits with something before them. They take turns."""
+    times = defaultdict(list)
+    for turn in range(8):
+        for index, kernel in enumerate(k for k in KERNELS if k.numeric):
+            times["new", index].append(build("cppjit", kernel, f"new{index}_{turn}", turn))
+            for shape, (before, use) in SHAPES.items():
+                shaped = replace(kernel, before=before, cpp=f"{use}\n{kernel.cpp}")
+                times[shape, index].append(build("cppjit", shaped, f"shaped{index}", turn))
+        settle()
+    medians = defaultdict(list)
+    for (shape, _), figures in times.items():
+        medians[shape].append(statistics.median(figures[1:]))
+    return {shape: statistics.geometric_mean(figures) for shape, figures in medians.items()}
 
 
 def against_by_hand() -> dict[str, float]:
@@ -117,8 +134,8 @@ def openmp_speedup() -> float:
     return serial / parallel
 
 
-def memory() -> tuple[float, float, int]:
-    """MB for loading, MB for each of 500 edits, and the descriptors, threads and processes left."""
+def memory() -> tuple[float, float, int, float]:
+    """MB for loading and for each of 500 edits, the resources left, and the helpers' most MB."""
     import psutil
 
     me = psutil.Process()
@@ -133,6 +150,9 @@ def memory() -> tuple[float, float, int]:
     tools.cppjit(SCALAR, "edited", 0)
     settle()
     before, resources = me.memory_info().rss, held()
+    helpers = 0
     for salt in range(1, 501):
         tools.cppjit(SCALAR, "edited", salt)
-    return loading / 1e6, (me.memory_info().rss - before) / 500e6, held() - resources
+        helpers = max(helpers, sum(child.memory_info().rss for child in me.children()))
+    each = (me.memory_info().rss - before) / 500
+    return loading / 1e6, each / 1e6, held() - resources, helpers / 1e6

@@ -12,9 +12,6 @@ _NUMERIC = [kernel.name for kernel in KERNELS if kernel.numeric]
 _OTHERS = [kernel.name for kernel in KERNELS if not kernel.numeric]
 _VECTORISING = [kernel.name for kernel in KERNELS if kernel.vectorises]
 _LIBRARY_PEERS = {
-    "pybind11 functions": ("cppimport", 3),
-    "pybind11 objects": ("cppimport", 3),
-    "pybind11 classes": ("cppimport", 3),
     "Eigen": ("no precompiled header", 2.5),
     "torch": ("`load_inline`", 3),
 }
@@ -46,6 +43,12 @@ def targets(found: dict[str, Any]) -> Iterator[Target]:
 
     scalar, numeric = ["scalar"], ["scalar", *_NUMERIC]
     yield _share("Editing a C++ body, as a share of Numba's compile time", 0.75, mean("cppjit", _NUMERIC, "body"), mean("numba", _NUMERIC))
+    shapes = dict(found["shapes"])
+    plain = shapes.pop("plain")
+    yield _share("A new numeric cell, as a share of an edit to its body", 1.3, shapes.pop("new"), plain)
+    for shape, time in shapes.items():
+        yield _share(f"An edit to a cell with {shape}, as the same share", 1.3, time, plain)
+    yield "The first call into a header of 1,000 functions", "≤", 2, found["header"], " s"
     yield _faster("Editing a scalar C++ cell, against tvm-ffi", 5, mean("cppjit", scalar, "body"), mean("tvm_ffi", scalar))
     yield _faster("A new numeric C++ cell, against the faster of tvm-ffi and magicbind", 5, mean("cppjit", numeric), best_peer(numeric))
     yield _faster("The same for STL and class cells", 4, mean("cppjit", _OTHERS), best_peer(_OTHERS))
@@ -67,6 +70,7 @@ def targets(found: dict[str, Any]) -> Iterator[Target]:
     yield "Memory that loading adds", "≤", 5, found["memory"][0], " MB"
     yield "Memory that each of 500 edits adds", "≤", 1, found["memory"][1], " MB"
     yield "Descriptors, threads and processes left by them", "≤", 0, found["memory"][2], ""
+    yield "The reader's process, at its largest in those edits", "≤", 300, found["memory"][3], " MB"
     yield _share("1,000 small tasks, as a share of a Python function's", 1.2, *found["tasks"])
     for name, times in found["libraries"].items():
         peer, limit = _LIBRARY_PEERS[name]

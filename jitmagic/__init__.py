@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from .errors import CompileError, CrashError, JitError, ProgramError, ToolchainError
+from .errors import CompileError, CrashError, JitError, NotBoundError, ProgramError, ToolchainError
 
 if sys.platform == "win32":
     raise ToolchainError(
@@ -23,6 +23,7 @@ __all__ = [
     "CompileError",
     "CrashError",
     "JitError",
+    "NotBoundError",
     "ProgramError",
     "ToolchainError",
     "cfunc",

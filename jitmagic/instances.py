@@ -58,7 +58,7 @@ class Instances:
         given: Collection[str],
         reduce: Callable[[], Any],
     ) -> Any:
-        """`given` has the keys of the arguments' classes. Raises TypeError if there is no instance."""
+        """`given` has the keys of the arguments' classes. With no instance, it raises TypeError."""
         with self._lock:
             if (key := (path, calls)) not in self._made:
                 try:

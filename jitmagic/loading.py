@@ -1,4 +1,4 @@
-"""What cells and the instances of their templates share: a build's scope, and loading its binary."""
+"""What cells and their templates' instances share: a build's scope, and loading its binary."""
 
 from __future__ import annotations
 

@@ -72,7 +72,7 @@ class Project:
         return found
 
     def wants_openmp(self, texts: Sequence[str]) -> bool:
-        """Whether these texts or the extra sources ask for threads. Flags must precede any parse."""
+        """Whether these texts or the extra sources ask for threads. Flags precede any parse."""
         if self.options.openmp is not None:
             return self.options.openmp
         texts = [*texts, *self.with_local_headers((), self.options.src)]

@@ -12,14 +12,16 @@ import time
 from .versions import PACKAGE
 
 _START = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from jitmagic.builder.helpers import serve; serve(sys.argv[2], int(sys.argv[3]))"
+    "import sys; sys.path += sys.argv[3:]; "
+    "from jitmagic.builder.helpers import serve; serve(sys.argv[1], int(sys.argv[2]))"
 )
 
 
 def command(module: str) -> list[str]:
     """Runs the module's `main`. Start it in a process group of its own, which it will end."""
-    return [sys.executable, "-P", "-c", _START, os.path.dirname(PACKAGE), module, str(os.getpid())]
+    # These come last, so that a user's random.py does not hide Python's.
+    folders = [os.path.dirname(PACKAGE), *map(os.path.abspath, sys.path)]
+    return [sys.executable, "-P", "-c", _START, module, str(os.getpid()), *folders]
 
 
 def serve(module: str, parent: int) -> None:

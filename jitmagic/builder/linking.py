@@ -36,7 +36,7 @@ def link(
 
 
 def unresolved(space: Workspace, library: str) -> set[str]:
-    """The symbols that neither a shared library nor those that it needs define. None of them runs."""
+    """The symbols that neither a shared library nor those it needs define. None of them runs."""
     program = shutil.which("ldd")
     report = space.run("Checking the libraries", [program, "-r", library])[1] if program else ""
     return set(re.findall(rf"undefined symbol: ([^\s,]+).*\({re.escape(library)}\)", report))

@@ -96,7 +96,8 @@ def _builder(type_: Type) -> str:
         case "function":
             result, *parameters = type_.parts[0].parts
             answer = "void" if result.cpp == "void" else as_part(result)
-            return f"build_function<{', '.join([cpp, result.cpp, answer, *(p.cpp for p in parameters)])}>"
+            arguments = [cpp, result.cpp, answer, *(part.cpp for part in parameters)]
+            return f"build_function<{', '.join(arguments)}>"
         case "tensor":
             return "build_tensor"
     return f"build_{type_.form.replace(' ', '_')}<{cpp}>"

@@ -118,7 +118,7 @@ def _pointer(type_: Type) -> str:
 def _shallow(found: Class) -> str:
     name = found.name.path
     return (
-        f"it would copy a {name}, which has a destructor and no copy constructor"
+        f"it would copy the {name}, which has a destructor and no copy constructor"
         * found.shallow_copy
     )
 

@@ -97,7 +97,8 @@ def keeping(result: Type, call: str) -> str:
     if result.form == "class":
         return f"*(void**)jit_result = new {result.cpp}({call});"
     if result.value is not result:
-        return f"{result.cpp} jit_found = {call}; *(void**)jit_result = (void*)__builtin_addressof(jit_found);"
+        address = "(void*)__builtin_addressof(jit_found)"
+        return f"{result.cpp} jit_found = {call}; *(void**)jit_result = {address};"
     return f"::new (jit_result) {result.cpp}({call});"
 
 

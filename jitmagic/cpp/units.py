@@ -1,4 +1,4 @@
-"""The flags and the text with which each kind of C++ cell is compiled. Nothing here runs anything."""
+"""The flags and the text with which each kind of C++ cell is compiled. It runs nothing."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""Loads compiled code and runs it: Python objects, native output, the crash guard. It never builds."""
+"""Loads and runs compiled code: Python objects, native output, the crash guard. It never builds."""

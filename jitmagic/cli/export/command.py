@@ -73,7 +73,8 @@ def _from_notebook(name: str, notebook: str) -> Load:
 def _flattened(recipe: Recipe, included: Sequence[IncludedCell]) -> Recipe:
     """The included cells and then the cell itself, as one."""
     parts = [
-        f"// From the cell {cell.file[:-2]}.\n{lexical.define_lines(own.options.define)}{cell.text.strip()}\n\n"
+        f"// From the cell {cell.file[:-2]}.\n"
+        f"{lexical.define_lines(own.options.define)}{cell.text.strip()}\n\n"
         for cell, own in zip(included, recipe.all_cells().values(), strict=True)
     ]
     inclusion = rf'(?m)^[ \t]*#\s*include\s*"({"|".join(re.escape(c.file) for c in included)})".*\n'

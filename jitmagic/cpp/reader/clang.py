@@ -119,6 +119,12 @@ def pattern(cursor: Cursor) -> Cursor:
     return cursor
 
 
+def is_defined(cursor: Cursor) -> bool:
+    """An instance gets its body when it is used, from a template that may be an instance too."""
+    template = cursor.specialized_template
+    return bool(cursor.get_definition() or (template and is_defined(template)))
+
+
 def is_public(cursor: Cursor) -> bool:
     private = (cindex.AccessSpecifier.PRIVATE, cindex.AccessSpecifier.PROTECTED)
     return cursor.access_specifier not in private

@@ -1,4 +1,4 @@
-"""Keeps the reader's process. libclang is large and cannot be interrupted, but this can be killed."""
+"""Keeps the reader's process. libclang cannot be interrupted, but a process can be killed."""
 
 from __future__ import annotations
 

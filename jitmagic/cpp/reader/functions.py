@@ -73,7 +73,7 @@ class Functions:
             raise UnboundError(obstacle)
         # C++ can still supply a default that Python has no way to give.
         usable = [not self._types.obstacle(parameter.type) for parameter in parameters]
-        is_defined = (template or cursor).get_definition() or cursor.is_pure_virtual_method()
+        is_defined = clang.is_defined(cursor) or cursor.is_pure_virtual_method()
         return Function(
             name,
             role,

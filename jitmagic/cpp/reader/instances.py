@@ -23,9 +23,8 @@ def read_instance(found: Description, instance: Instance) -> tuple[Type | None, 
     template, parse = instance.template, found.parse
     questions = [_question(template, call) for call in instance.calls]
     answers = [parse.answer(question) for question in questions]
-    for (
-        call
-    ) in instance.calls:  # with too small a prelude, the wrong call could be the first to work
+    # With too small a prelude, the wrong call could be the first to work.
+    for call in instance.calls:
         signature = parse.type_of(f"void({', '.join(call.arguments or ())})")
         found.types.lacks_a_header |= not (signature and found.types(signature))
     for call, answer in zip(instance.calls, answers, strict=True):
@@ -51,13 +50,15 @@ def _callee(template: Template, call: Call) -> str:
     return f"{template.cpp}<{', '.join(call.explicit)}>" if has_brackets else template.cpp
 
 
+def _owner(template: Template) -> str:
+    """The class of a member template, which is the type of its first parameter."""
+    return template.overloads[0][1][0].type.target.cpp
+
+
 def _expression(template: Template, call: Call) -> str:
     callee, values = _callee(template, call), list(map(value_of, call.arguments or ()))
     if call.arguments is None:
-        owner = (
-            f"{template.overloads[0][1][0].type.target.cpp}::" if template.role == "method" else ""
-        )
-        return f"&{owner}{callee}"
+        return f"&{_owner(template)}::{callee}" if template.role == "method" else f"&{callee}"
     if template.role == "operator":
         return template.cpp.format(*values)
     if template.role == "method":
@@ -95,7 +96,9 @@ def _read_function(
     if template.role == "operator":
         function = _operator(found, template, call, answer)
     elif targets and template.role != "class":
-        owner = None if template.role == "function" else template.overloads[0][1][0].type.target
+        owner = None
+        if template.role != "function" and (known := found.parse.type_of(_owner(template))):
+            owner = found.types(known)
         cpp = template.cpp if template.role == "constructor" else _callee(template, call)
         function = found.signatures.read([targets[0]], INSTANCE, template.role, cpp, owner)
         count = len(function.parameters if call.arguments is None else call.arguments)

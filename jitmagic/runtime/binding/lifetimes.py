@@ -54,7 +54,7 @@ class Lifetimes:
         return bool(found and found.points and not found.destructs)
 
     def _stored(self, parameters: Sequence[Type], constructing: bool) -> After | None:
-        """An object that has pointers, or a cell with pointer globals, may keep what it is given."""
+        """An object with pointers, or a cell with pointer globals, may keep what it is given."""
         pointed = [i for i, type_ in enumerate(parameters) if type_.points]
         lent = [i for i in pointed if any(map(_is_raw_pointer, parameters[i].walk()))]
         objects = {i: self._class(type_) for i, type_ in enumerate(parameters) if type_.writes}
@@ -104,7 +104,7 @@ class Lifetimes:
         refers = (value.points and not is_text) or in_place or captures or holds_views
         if not parameters or not refers:
             return None
-        # It may point into a container that was converted for the call, where a write would be lost.
+        # It may point into a container converted for the call, where a write would be lost.
         into_copy = any(
             type_.converted.form in CONTAINERS and _holds_objects(type_.converted)
             for type_ in parameters
