@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any
@@ -106,4 +107,5 @@ def _title(path: str, call: Call) -> str:
     explicit = f"<{', '.join(call.explicit)}>" if call.explicit else ""
     arguments = "" if call.arguments is None else f"({', '.join(call.arguments)})"
     text = f"{path}{explicit}{arguments}".replace("::jit::glue::Any", "...")
+    text = re.sub(r"basic_(string(?:_view)?)<char, [^<>]*<char>(, [^<>]*<char>)? ?>", r"\1", text)
     return text.replace("(::", "(").replace(" ::", " ").replace("<::", "<")

@@ -15,9 +15,7 @@ import jitmagic
 from jitmagic.builder import background
 
 for body in "", "std::vector<int> v;", "std::map<int, int> m;", "std::cout << 1;":
-    for variable in "", "int variable;":
-        jitmagic.compile_cpp(f"{variable} void f() {{ {body} }}", quiet=True)
-jitmagic.compile_cpp("std::string f(std::complex<double>) { return {}; }", quiet=True)
+    jitmagic.compile_cpp(f"void f() {{ {body} }}", quiet=True)
 jitmagic.compile_cython("x = 1", quiet=True)
 background.wait()
 """

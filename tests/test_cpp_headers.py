@@ -3,7 +3,7 @@ import zlib
 
 import numpy as np
 import pytest
-from helpers import cpp, skipped, write
+from helpers import cpp, python, skipped, write
 
 from jitmagic import CompileError
 
@@ -92,6 +92,36 @@ def test_an_incomplete_type_is_a_handle():
     assert list(skipped(cell)) == ["absent"]
     with pytest.raises(AttributeError, match="absent.*no library"):
         cell.absent()
+
+
+def test_a_librarys_template_compiles_only_the_members_that_are_used():
+    write(
+        "fussy.h",
+        """
+        #pragma GCC system_header
+        template <class T> struct Fussy {
+            T v;
+            Fussy(T v) : v(v) {}
+            T twice() const { return v + v; }
+            T inverse() const { static_assert(sizeof(T) == 1, "too wide"); return v; }
+        };
+        """,
+    )
+    cell = cpp('#include "fussy.h"\nusing Real = Fussy<double>;')
+    assert (cell.Real(1.5).twice(), skipped(cell)) == (3, {})
+    with pytest.raises(CompileError, match="too wide"):
+        cell.Real(1.5).inverse()
+
+
+def test_a_source_may_call_back_from_a_thread():
+    write("spawn.cpp", "#include <functional>\n#include <thread>\nvoid spawn(std::function<void()> f) { std::thread(f).join(); }")  # fmt: skip
+    program = """
+        import faulthandler, jitmagic
+        cell = jitmagic.compile_cpp("void spawn(std::function<void()> f);", src="spawn.cpp")
+        faulthandler.dump_traceback_later(20, exit=True)
+        cell.spawn(lambda: print("called"))
+    """
+    assert python(program).stdout == "called\n"
 
 
 def test_a_thousand_functions():

@@ -179,7 +179,7 @@ def test_templates_deduce_as_in_cpp():
     assert (cell.twice(2), cell.twice("ab"), cell.last([1.5, 2.5])) == (4, "abab", 2.5)
     assert (cell.Scale(1.5).apply(3), cell.Scale(1.5).apply(3.0)) == (4, 4.5)
     assert (cell.Scale.times[3](2), cell.Pair[float](1.25, 1.5).sum_as[int]()) == (6, 2)
-    with pytest.raises(TypeError, match="make"):
+    with pytest.raises(TypeError, match="(?s)make.*infer template argument 'T'"):
         cell.make()
 
 
@@ -197,6 +197,60 @@ def test_the_compiler_has_the_last_word():
         #endif
     """)
     assert (cell.filled(3), cell.narrowed(5), cell.root(), cell.judge()) == (7, 5, 4, 2)
+
+
+@pytest.mark.skipif(not IS_GCC, reason="only GCC takes these for constants")
+def test_constants_that_only_the_compiler_can_work_out():
+    write("sizes.h", "constexpr int FROM_HEADER = std::sqrt(4.0);")
+    cell = cpp("""
+        #include "sizes.h"
+        constexpr int M = int(std::pow(2, 3)), K = M + 1;
+        const int L = std::sqrt(
+            25.0);
+        const double NO_CONSTANT = std::rand();
+        enum E { A = M, B };
+        struct S { static constexpr int W = std::pow(2, 2); double w[W]; std::array<int, L> l; };
+        std::array<int, K + FROM_HEADER> f() { return {}; }
+        enum { DIRECT = int(std::pow(2, 4)) };
+    """)
+    assert (cell.A, cell.B, len(cell.S().w), len(cell.S().l), len(cell.f())) == (8, 9, 4, 5, 11)
+    assert list(skipped(cell)) == ["DIRECT"]
+
+
+def test_the_cell_is_read_with_the_compilers_macros():
+    cell = cpp("#if defined(__OPTIMIZE__) && __cplusplus >= 202002L\nint f() { return 1; }\n#endif")
+    assert cell.f() == 1
+
+
+def test_enumerators_keep_their_sign():
+    cell = cpp("""
+        enum class Small : uint8_t { m = 200 };
+        enum class Large : uint64_t { m = ~0ull };
+        enum class Signed : int8_t { m = -3 };
+        Small small() { return Small::m; }
+    """)
+    assert (cell.Small.m.value, cell.Large.m.value, cell.Signed.m.value) == (200, 2**64 - 1, -3)
+    assert cell.small() is cell.Small.m
+
+
+def test_a_function_hides_a_class_of_its_name():
+    cell = cpp("struct st { int v; };\nstruct st st(int v) { return {v + 1}; }")
+    assert (cell.st(1).v, copy(cell.st(1)).v) == (2, 2)
+
+
+def test_a_class_with_its_own_iterator():
+    body = """{
+        struct It { int i; int operator*() const { return i; } void operator++() { i++; } bool operator!=(It o) const { return i != o.i; } };
+        It begin() { return {0}; } It end() { return {3}; }
+    };"""
+    cell = cpp(f"struct Plain {body}\ntemplate <class T> struct Generic {body}")
+    assert list(cell.Plain()) == list(cell.Generic[int]()) == [0, 1, 2]
+
+
+def test_a_forwarding_reference_writes_to_a_list():
+    cell = cpp("template <class C> long grow(C&& c) { c.push_back(7); return c.size(); }")
+    items = [1]
+    assert (cell.grow(items), items, cell.grow(range(3))) == (2, [1, 7], 4)
 
 
 def test_every_file_of_the_package_has_a_part_in_the_version():

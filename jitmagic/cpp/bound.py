@@ -108,14 +108,14 @@ class BoundCell:
             self.own.weak = missing
             self.own.compile()
             link(objects)
-        return self._built()
+        return self._built(Path(library).read_bytes())
 
     def _unresolved(self, library: str) -> set[str]:
         return {
             name for name in linking.unresolved(self.space, library) if not support.provides(name)
         }
 
-    def _built(self) -> Built:
+    def _built(self, linked: bytes) -> Built:
         failures = self.own.failures | self.shared.failures
         for bound in self.plan.bindings:  # an instance of a function has nothing else to offer
             if not bound.name.path and (
@@ -132,6 +132,8 @@ class BoundCell:
         )
         # An object file names, as plain text, each symbol that it needs.
         code, units = Path(self.objects[0]).read_bytes(), self.units
+        # Code that we do not see may call back from a thread, which would wait for the GIL.
+        calls_back = any(form in ("function", "callable") for form, _ in plan.conversions)
         hidden = [name for name in _HIDDEN_STATE if f"\0{name}\0".encode() in code]
         return Built(
             "bound",
@@ -139,7 +141,8 @@ class BoundCell:
             openmp=units.openmp,
             eigen=units.eigen,
             cuda=units.compiler.family == "nvcc",
-            threads=any(name.encode() in code for name in _STARTS_A_THREAD),
+            threads=(calls_back and units.has_libraries)
+            or any(name.encode() in linked for name in _STARTS_A_THREAD),
             state=(*plan.interface.state, *hidden),
             included=units.included,
             glue=GlueSources(

@@ -163,9 +163,11 @@ def _argument(pattern: Type, value: Value, given: set[str], chosen: Mapping[str,
         return f"{value.cpp}{' const' * (not value.writable)}{'&&' if moved else '&'}"
     if value is LEFT_OUT or not is_open:
         return _ANY
-    return _shaped(pattern.value, value, chosen) + (
-        "&" if pattern.form == "reference" and pattern.writes else ""
-    )
+    # To a T&&, a list is a variable, and so sees what is written to it.
+    forwards = pattern.form == "rvalue" and pattern.value.form == "parameter"
+    is_variable = forwards and value.kind in ("list", "set", "dict") and value.writable
+    writes = is_variable or (pattern.form == "reference" and pattern.writes)
+    return _shaped(pattern.value, value, chosen) + "&" * writes
 
 
 def _shaped(pattern: Type, value: Value, chosen: Mapping[str, str]) -> str:

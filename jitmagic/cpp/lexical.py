@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable
 
@@ -47,3 +48,10 @@ def undefine_lines(code: str) -> str:
     """Keeps the user's macros out of generated code, whose names Clang has already expanded."""
     names = (word for word in words(code) - _NOT_MACROS if not word.startswith(("jit_", "JIT_")))
     return "".join(f"#undef {name}\n" for name in sorted(names))
+
+
+def literal(value: object) -> str:
+    """A number as exact C++, or else nothing."""
+    if isinstance(value, int):
+        return f"{value % 2**64}ULL" if value >= 0 else f"({value + 1}LL - 1)"
+    return value.hex() if isinstance(value, float) and math.isfinite(value) else ""

@@ -13,7 +13,7 @@ from ..builder.inputs import fingerprint
 from ..builder.toolchain import Compiler
 from ..builder.versions import package_folder
 from ..support import NATIVE
-from . import prelude
+from . import constants, prelude
 from .reader import client
 from .reader.requests import Instance, Outline, Read, Reading, Save, Skim, Source
 from .units import Units, as_header
@@ -25,8 +25,8 @@ _FIXED = (
 )  # fmt: skip
 # The flags that change what code means. Clang may not know the others.
 _MEANINGFUL = re.compile(
-    r"-(std=|U|pthread|m(arch|cpu)=native|m(no-)?(avx|sse|fma|bmi|popcnt)|"
-    r"f(no-)?((un)?signed-char|short-enums|short-wchar|char8_t|rtti|exceptions)$)"
+    r"-(std=|U|O|pthread|m(arch|cpu)=native|m(no-)?(avx|sse|fma|bmi|popcnt)|"
+    r"f(no-)?((un)?signed-char|short-enums|short-wchar|char8_t|rtti|exceptions|fast-math)$)"
 )
 _TAKES_A_PATH = ("-include", "-iquote", "-idirafter", "-imacros")
 _MAY_CHANGE_THE_KIND = re.compile(r"\bmain\b|_MODULE\b|__global__")
@@ -47,27 +47,42 @@ def read(
     known = frozenset(instance.known if instance else ()).union(*(c.types for c in units.included))
     renamed = frozenset(instance.renamed if instance else ())
     renamed = renamed.union(*(cell.renamed for cell in units.included))
-    has_libraries = bool(options.src or options.lib or options.cmake or options.pkg)
+    space.depend_on([_bindings()])  # another libclang may read the cell otherwise
 
-    def at(tier: str, despite_errors: bool) -> Reading:
+    def at(tier: str, despite_errors: bool, values: dict[str, str]) -> Reading:
         saved = space.need(_saved_parse(units, space, tier)).file(_SAVED)
         source = _source(units, ("-include-pch", saved, "-Xclang", "-fno-validate-pch"))
         request = Read(
-            source, options.header, known, renamed, instance, has_libraries, despite_errors, loops
+            source,
+            options.header,
+            known,
+            renamed,
+            instance,
+            units.has_libraries,
+            despite_errors,
+            loops,
+            values,
         )
         found: Reading = client.ask(space.monitor, "Reading the cell", request)
         return found
 
     tried: dict[str, Reading] = {}
     for tier in prelude.from_here(units.tier):
-        tried[tier] = found = at(tier, despite_errors=False)
+        tried[tier] = found = at(tier, despite_errors=False, values={})
         is_last = prelude.rank(tier) >= prelude.rank("everything")
         if not found.errors and (is_last or not found.lacks_a_header):
             return replace(units, tier=tier), found
     # More headers did not help. The compiler has the last word, and may know more than Clang.
     alike = (name for name, other in tried.items() if other.errors == found.errors)
     tier = tier if found.lost_its_way else next(alike)
-    return replace(units, tier=tier), at(tier, despite_errors=True)
+    units, found = replace(units, tier=tier), tried[tier]
+    unknown = found.unknown_constants
+    values = constants.values(units, space, found.text, unknown) if unknown else {}
+    return units, at(tier, despite_errors=True, values=values)
+
+
+def _bindings() -> str:
+    return os.path.join(package_folder("clang"), "cindex.py")
 
 
 def _source(units: Units, saved: tuple[str, ...]) -> Source:
@@ -123,7 +138,7 @@ def _saved_parse(units: Units, space: Workspace, tier: str) -> Task[None]:
     if lower := prelude.below(tier):
         base = space.need(_saved_parse(units, space, lower)).file(_SAVED)
         arguments += ["-include-pch", base, "-Xclang", "-fno-validate-pch"]
-    library = fingerprint(os.path.join(package_folder("clang"), "cindex.py"))[0]
+    library = fingerprint(_bindings())[0]
     key = units.host.key() | {"the arguments": "\n".join(arguments), "libclang": library}
     return Task("saved parse", tier, key, functools.partial(_save, tier, tuple(arguments)))
 

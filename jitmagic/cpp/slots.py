@@ -64,7 +64,7 @@ class Slots:
 
     def _is_shared(self, type_: Type) -> bool:
         for part in type_.walk():
-            if part.form in ("class", "enum", "callable"):
+            if part.form in ("class", "range", "enum", "callable"):
                 return False
             if part.form in _MATRICES and not self._prelude_has_eigen:
                 return False

@@ -40,6 +40,11 @@ class Units:
     tier: str  # the least prelude that has what the cell includes
     included: tuple[IncludedCell, ...] = ()
 
+    @property
+    def has_libraries(self) -> bool:
+        options = self.recipe.options
+        return bool(options.src or options.lib or options.cmake or options.pkg)
+
     # Flags
 
     @property

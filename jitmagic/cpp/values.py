@@ -112,7 +112,8 @@ def describe(value: Any, with_lengths: bool = False) -> Value:
     if isinstance(value, list | range | set | frozenset):
         name = "set" if isinstance(value, set | frozenset) else "list"
         length = len(value) if with_lengths else -1
-        return Value(name, parts=(_common(value, with_lengths),), length=length)
+        parts, writable = (_common(value, with_lengths),), isinstance(value, list | set)
+        return Value(name, parts=parts, writable=writable, length=length)
     if isinstance(value, str):
         return _SIMPLE[str]
     if callable(value):

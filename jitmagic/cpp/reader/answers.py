@@ -8,7 +8,7 @@ from dataclasses import replace
 from clang.cindex import Cursor, CursorKind, TranslationUnit
 
 from ...interface import Interface, Name
-from . import clang, state
+from . import clang, constants, state
 from .cells import is_main, read_cell
 from .clashes import without_clashes
 from .classes import Classes
@@ -50,10 +50,13 @@ def _read(request: Read) -> Reading:
     options = 0 if instance and uses_callables(instance) else QUICK
     parse = Parse(request.source, options | (WITH_MACROS if request.headers else 0))
     parse, renamed = without_clashes(parse, request.renamed)
+    if request.constants:
+        parse = constants.with_values(parse, request.constants)
     reading = Reading(
         parse.source.text,
         frozenset((parse.line(error.location), error.spelling) for error in parse.errors),
         lost_its_way=any(error.category_name == "Parse Issue" for error in parse.errors),
+        unknown_constants=constants.unknown(parse) if parse.errors else {},
         renamed=renamed,
     )
     if reading.errors and not request.despite_errors:

@@ -10,7 +10,7 @@ from clang.cindex import Cursor, CursorKind
 
 from ...interface import Constant, Name, Variable
 from . import clang, names, operators
-from .description import Description
+from .description import Description, enumerators
 from .functions import UnboundError
 from .parses import Origin
 
@@ -64,7 +64,8 @@ def _read(found: Description, declarations: Sequence[Cursor], name: Name) -> Non
     elif kind == CursorKind.ENUM_DECL and cursor.is_anonymous():
         found.add_enumerators(cursor, lambda own: _beside(name, own))
     elif kind == CursorKind.ENUM_CONSTANT_DECL:
-        found.constants.append(Constant(name, cursor.enum_value))
+        values = dict(enumerators(cursor.semantic_parent))
+        found.constants.append(Constant(name, values[names.python_name(cursor.spelling)]))
     elif kind in (*_TYPES, *clang.ALIASES) and not cursor.is_anonymous():
         _read_type(found, cursor, name)
     elif kind == CursorKind.VAR_DECL:

@@ -28,6 +28,8 @@ is_inline_namespace = _function("Cursor_isInlineNamespace", ctypes.c_uint, Curso
 is_function_like = _function("Cursor_isMacroFunctionLike", ctypes.c_uint, Cursor)
 has_global_storage = _function("Cursor_hasVarDeclGlobalStorage", ctypes.c_int, Cursor)
 _template_kind = _function("getTemplateCursorKind", ctypes.c_int, Cursor)
+_signed_value = _function("getEnumConstantDeclValue", ctypes.c_longlong, Cursor)
+_unsigned_value = _function("getEnumConstantDeclUnsignedValue", ctypes.c_ulonglong, Cursor)
 _initialiser = _function("Cursor_getVarDeclInitializer", Cursor, Cursor)
 _unqualified = _function("getUnqualifiedType", cindex.Type, cindex.Type)
 _overload_count = _function("getNumOverloadedDecls", ctypes.c_uint, Cursor)
@@ -58,8 +60,13 @@ def templated_kind(cursor: Cursor) -> CursorKind:
     return CursorKind.from_id(_template_kind(cursor)) if is_template else cursor.kind
 
 
-def has_initialiser(variable: Cursor) -> bool:
-    return not _initialiser(variable).is_null()
+def initialiser(variable: Cursor) -> Cursor | None:
+    return Cursor.from_result(_initialiser(variable), variable)
+
+
+def enumerator_value(cursor: Cursor, is_signed: bool) -> int:
+    """The bindings' own takes an alias such as uint8_t for a signed type."""
+    return int(_signed_value(cursor) if is_signed else _unsigned_value(cursor))
 
 
 def overloads(reference: Cursor) -> list[Cursor]:

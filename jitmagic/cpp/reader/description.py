@@ -16,7 +16,7 @@ from .functions import Functions, UnboundError
 from .parses import Origin, Parse
 from .requests import Read
 from .traits import Traits
-from .types import Types
+from .types import DTYPE_KINDS, Types
 
 # A class that a signature mentions is read, and so are those that its own members mention.
 # Any further one is bound with no members, or one signature could bring in a whole library.
@@ -118,7 +118,7 @@ class Description:
         """Or a static member."""
         is_defined = cursor.get_definition() is not None
         is_foreign = self.parse.origin(cursor) != Origin.CELL
-        has_value = type_.const and clang.has_initialiser(cursor)
+        has_value = type_.const and clang.initialiser(cursor) is not None
         if not (is_defined or has_value or is_foreign or self.request.has_libraries):
             raise UnboundError("it is declared, but not defined")
         symbol = "" if is_defined or has_value else cursor.mangled_name
@@ -129,7 +129,10 @@ class Description:
 
     def add_enumerators(self, cursor: Cursor, place: Callable[[str], Name]) -> None:
         for name, value in enumerators(cursor):
-            self.constants.append(Constant(place(name), value))
+            if self.parse.has_error_in(cursor):
+                self.skipped[place(name)] = "Clang could not work out its value"
+            else:
+                self.constants.append(Constant(place(name), value))
 
     def add_template(
         self, cursor: Cursor, name: Name, role: Role, cpp: str, patterns: Sequence[Parameter]
@@ -151,9 +154,10 @@ class Description:
 
 
 def enumerators(cursor: Cursor) -> Iterator[tuple[str, int]]:
+    is_signed = DTYPE_KINDS.get(cursor.enum_type.get_canonical().kind) == "i"
     for child in cursor.get_children():
         if child.kind == CursorKind.ENUM_CONSTANT_DECL and not child.spelling.startswith("_"):
-            yield names.python_name(child.spelling), child.enum_value
+            yield names.python_name(child.spelling), clang.enumerator_value(child, is_signed)
 
 
 def bracketed(shown: str) -> str:

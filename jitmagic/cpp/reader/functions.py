@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from clang.cindex import Cursor, CursorKind, RefQualifierKind, TypeKind
 
 from ...interface import VOID, Function, Name, Parameter, Role, Type
+from ..lexical import literal
 from . import clang, names
 from .comments import documentation
 from .operators import Way
@@ -129,7 +129,7 @@ class Functions:
                 value = (
                     clang.evaluate(cursor) if is_number and type_.value.dtype[1:] != "16" else None
                 )
-                return text, _literal(value)
+                return text, literal(value)
         return "", ""
 
     def _initialiser(self, cursor: Cursor) -> str:
@@ -210,9 +210,3 @@ def _closed(type_: Type, depth: int) -> Type:
         tuple(_closed(t, depth) for t in ts) for ts in (type_.parts, type_.arguments)
     )
     return replace(type_, parts=parts, arguments=arguments)
-
-
-def _literal(value: object) -> str:
-    if isinstance(value, int):
-        return f"{value % 2**64}ULL" if value >= 0 else f"({value + 1}LL - 1)"
-    return value.hex() if isinstance(value, float) and math.isfinite(value) else ""

@@ -11,9 +11,11 @@ from ...interface import Name, Role, Type, Variable
 from . import clang, names, operators
 from .description import Description, Wanted
 from .functions import UnboundError, value_of, with_self
+from .parses import Origin
 from .traits import Record
 
 _ITERATORS = {"begin", "end", "cbegin", "cend", "rbegin", "rend", "crbegin", "crend"}
+_PROTOCOLS = {"operator[]", "size"}  # Python asks whether a class has these
 _LONG = Type("number", "long long", "int", const=True, dtype="i8")
 
 
@@ -23,6 +25,9 @@ class Members:
         self._record = found.traits.record(wanted.type.cpp)
         self._pattern = clang.pattern(self._record.declared)
         self._is_instance = self._pattern != self._record.declared
+        # A library's template may have hundreds, and most are slow to compile or do not compile.
+        from_library = found.parse.origin(self._pattern) == Origin.LIBRARY
+        self._on_demand = self._is_instance and from_library and not self._record.is_standard
         self._seen: set[object] = set()
 
     def read(self) -> None:
@@ -109,6 +114,8 @@ class Members:
         elif cursor.kind == CursorKind.CONVERSION_FUNCTION:
             result = self._found.types(cursor.result_type)
             name, cpp = self._name(operators.conversion(result) or cursor), f"operator {result.cpp}"
+        is_protocol = cursor.kind == CursorKind.CONVERSION_FUNCTION or cursor.spelling in _PROTOCOLS
+        is_template |= self._on_demand and not is_protocol
         with self._found.skipping(name):
             if sign and not name.path.startswith("__"):
                 self._operator(cursor, sign, is_template)
@@ -178,6 +185,7 @@ class Members:
             self._callable(cursor)
         elif kind == CursorKind.USING_DECLARATION:
             self._inherit(cursor, self._record)
+            self._open_field(cursor)
         elif self._record.is_standard and kind != CursorKind.VAR_DECL:
             return
         elif kind == CursorKind.VAR_DECL:
@@ -202,6 +210,14 @@ class Members:
                 self._found.variables.append(
                     Variable(self._name(child), cpp, _LONG, addressable=False)
                 )
+
+    def _open_field(self, using: Cursor) -> None:
+        """`using Base::name;` also makes a private base's field public."""
+        closed = (b for c, b in self._record.bases if b.form == "class" and not clang.is_public(c))
+        for base in closed:
+            for cursor, type_ in self._found.traits.record(base.cpp).fields:
+                if cursor.spelling == using.spelling:
+                    self._field(cursor, type_)
 
     def _inherit(self, using: Cursor, record: Record) -> None:
         """`using Base::name;` brings in the base's constructors, or its overloads of a method."""

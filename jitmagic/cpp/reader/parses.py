@@ -51,14 +51,22 @@ class Parse:
         self.text = _encoded(source.text)
         self.start, self.end = len(opening), len(opening) + len(self.text)
         self._lines_before = opening.count(b"\n")
-        self._questions = {text: f"jit_question_{n}" for n, text in enumerate(questions)}
+        self._questions = {text: f"jit_question_{n}_" for n, text in enumerate(questions)}
         self._files = {f"./{name}": _disguised(text) for name, text in source.included.items()}
         self._files[MAIN] = opening + _disguised(source.text) + _encoded(self._asked())
-        self.unit = translate(MAIN, source.arguments, self._files, options)
         self._texts = dict(self._files)
+        self.unit = translate(MAIN, source.arguments, self._covered(), options)
         self.top = list(self.unit.cursor.get_children())
         self.policy = cindex.PrintingPolicy.create(self.unit.cursor)
         self.diagnostics = [d for d in self.unit.diagnostics if d.severity >= d.Error]
+
+    def _covered(self) -> dict[str, bytes]:
+        files = dict(self._files)
+        for name, start, end, word in self.source.covers:
+            text = files.get(name) or Path(name).read_bytes()
+            lines = b"\n" * text.count(b"\n", start, end)
+            files[name] = text[:start] + (word.encode() + lines).ljust(end - start) + text[end:]
+        return files
 
     def _asked(self) -> str:
         lines = []
@@ -121,6 +129,9 @@ class Parse:
         """Those that the cell has by itself, with no question asked."""
         return [error for error in self.diagnostics if self._question_at(error) is None]
 
+    def has_error_in(self, cursor: Cursor) -> bool:
+        return any(error.location in cursor.extent for error in self.errors)
+
     def _question_at(self, error: cindex.Diagnostic) -> int | None:
         spots = (spot.location for spot in (error, *error.children))
         after = (at for at in spots if _file(at) == MAIN and at.offset > self.end + 1)
@@ -133,23 +144,24 @@ class Parse:
         if question not in self._questions:
             self.unanswered[question] = None
         cursor = self._answers.get(self._questions.get(question, ""))
-        return (
-            None if cursor is None or clang.is_invalid(cursor) or self._refusals(cursor) else cursor
-        )
+        is_refused = cursor is None or clang.is_invalid(cursor) or self._refusals(question)
+        return None if is_refused else cursor
 
     def type_of(self, question: str) -> cindex.Type | None:
         cursor = self.answer(question)
         return cursor and cursor.underlying_typedef_type
 
     def refusal(self, question: str) -> str:
-        cursor = self._answers.get(self._questions.get(question, ""))
-        spots = [s for error in self._refusals(cursor)[:1] for s in (error, *error.children)]
+        spots = [s for error in self._refusals(question)[:1] for s in (error, *error.children)]
         lines = ((self.line(spot.location), spot.spelling) for spot in spots)
         kept = [text for n, (line, text) in enumerate(lines) if line or not n]
         return "\n  ".join(kept[:5]).replace("::jit::glue::", "")
 
-    def _refusals(self, cursor: Cursor | None) -> list[cindex.Diagnostic]:
-        return self._refused.get(cursor.location.line, []) if cursor else []
+    def _refusals(self, question: str) -> list[cindex.Diagnostic]:
+        if question not in self._questions or not self._refused:
+            return []
+        before = self._files[MAIN].rpartition(self._questions[question].encode())[0]
+        return self._refused.get(before.count(b"\n") + 1, [])
 
     @functools.cached_property
     def _refused(self) -> dict[int | None, list[cindex.Diagnostic]]:

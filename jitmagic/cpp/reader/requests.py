@@ -19,6 +19,7 @@ class Source:
     opening: str = ""  # directives that come before it
     included: Mapping[str, str] = field(default_factory=dict)  # named cells, by their file names
     identity_macros: Mapping[str, str] = field(default_factory=dict)  # the real compiler's
+    covers: tuple[tuple[str, int, int, str], ...] = ()  # a file, two offsets, and what Clang sees
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,7 @@ class Read:
     has_libraries: bool = False  # so what is only declared may be defined after all
     despite_errors: bool = False
     loops: bool = False  # find them, for -a
+    constants: Mapping[str, str] = field(default_factory=dict)  # the compiler's, as literals
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,7 @@ class Reading:
     text: str  # the cell as it is to be compiled, with clashing names changed
     errors: frozenset[tuple[int, str]]  # Clang's opinion, each with its line
     lost_its_way: bool = False  # an error made Clang skip some text
+    unknown_constants: Mapping[str, str] = field(default_factory=dict)  # their dtypes
     lacks_a_header: bool = False  # it may, although Clang found no error
     interface: Interface = field(default_factory=Interface)
     renamed: frozenset[str] = frozenset()

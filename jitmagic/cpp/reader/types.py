@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import re
 from dataclasses import replace
 from typing import Any
@@ -17,7 +18,7 @@ from .parses import Origin, Parse
 CALLABLE = "::jit::glue::Callable"
 
 # fmt: off
-_DTYPE_KINDS = {
+DTYPE_KINDS = {
     getattr(TypeKind, name): kind
     for kind, listed in {
         "b": "BOOL", "f": "FLOAT DOUBLE LONGDOUBLE",
@@ -89,9 +90,9 @@ class Types:
 
     def _describe(self, written: cindex.Type, type_: cindex.Type) -> Type:
         kind = type_.kind
-        if kind in _DTYPE_KINDS:
+        if kind in DTYPE_KINDS:
             form: Form = "char" if kind in (TypeKind.CHAR_S, TypeKind.CHAR_U) else "number"
-            return Type(form, type_.spelling, dtype=f"{_DTYPE_KINDS[kind]}{type_.get_size()}")
+            return Type(form, type_.spelling, dtype=f"{DTYPE_KINDS[kind]}{type_.get_size()}")
         if kind in (TypeKind.VOID, TypeKind.NULLPTR):
             return Type("void", "void" if kind == TypeKind.VOID else "decltype(nullptr)")
         if kind in _INDIRECT:
@@ -153,16 +154,21 @@ class Types:
     def _named(self, written: cindex.Type, type_: cindex.Type, found: Type) -> Type:
         declared, cpp = type_.get_declaration(), self._spelled(type_)
         scopes = [declared, *clang.parents(declared)]
-        if len(scopes) == 1 and self._may_be_hidden(declared, found):
+        if cpp in self._hiding or (len(scopes) == 1 and self._may_be_hidden(declared)):
             tag = {CursorKind.UNION_DECL: "union", CursorKind.ENUM_DECL: "enum"}
             cpp = f"::jit::glue::Named<{tag.get(declared.kind, 'struct')} {cpp}>"
         if not all(map(clang.is_public, scopes)):
             self._hidden[cpp] = "is private"
         if any(s.kind not in (*clang.CLASSES, CursorKind.NAMESPACE) for s in scopes[1:]):
             self._hidden[cpp] = "is local to a function"
-        if clang.is_invalid(declared):
+        # An enumerator that Clang cannot work out just counts on from the one before.
+        if clang.is_invalid(declared) or (
+            found.form == "enum" and self._parse.has_error_in(declared)
+        ):
             self._hidden[cpp] = "has a declaration that Clang could not read"
-        if names.is_standard(declared) and _is_internal(declared, type_):
+        if not declared.location.file or (
+            names.is_standard(declared) and _is_internal(declared, type_)
+        ):
             self._hidden[cpp] = "has no Python counterpart"
         self.originals[cpp] = type_
         alias = written.get_declaration()
@@ -170,8 +176,15 @@ class Types:
             self.nicknames.setdefault(cpp, alias.spelling)
         return replace(found, cpp=cpp)
 
-    def _may_be_hidden(self, declared: Cursor, found: Type) -> bool:
-        """A C function may have the name of a struct, as with `stat`."""
+    @functools.cached_property
+    def _hiding(self) -> set[str]:
+        """A function or a variable hides a class of its own name."""
+        kinds = CursorKind.FUNCTION_DECL, CursorKind.VAR_DECL
+        own = (top for top in self._parse.top if self._parse.line(top.location))
+        return {names.cpp_name(c) for c in self._parse.declarations(list(own)) if c.kind in kinds}
+
+    def _may_be_hidden(self, declared: Cursor) -> bool:
+        """So may a C library's function, as with `stat`."""
         is_tagged = not re.search(r"@[SUE]A@", declared.get_usr()) and not declared.is_anonymous()
         is_foreign = self._parse.origin(declared) in (Origin.LIBRARY, Origin.BOUND_HEADER)
         is_plain = not declared.specialized_template and declared.spelling.isascii()

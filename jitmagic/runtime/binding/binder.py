@@ -57,7 +57,10 @@ class Binder:
     def bind_cell(self, binary: Binary) -> None:
         self._bind(binary, self._define_types(binary, is_instance=False))
         for name, type_ in binary.plan.interface.aliases:
-            self._put(self.path(name), self.classes[type_.key])
+            if (path := self.path(name)) in self.mentioned or not (
+                path in self.objects or path in self.variables
+            ):
+                self._put(path, self.classes[type_.key])
             self.mentioned.pop(name.path, None)
         exported = (path for path in self.objects if path.isidentifier())
         vars(self.module)["__all__"] = [path for path in exported if path not in self.mentioned]
@@ -84,12 +87,13 @@ class Binder:
         interface, owners = binary.plan.interface, set() if is_instance else {""}
         binary.library.kinds = self._kinds
         self._kept[id(binary)] = binary
+        hiding = {bound.name.path for bound in binary.plan.bindings if not bound.name.owner}
         for declared in interface.types:
             key, library = declared.type.key, declared.library
             if key in self.classes:
                 continue
             path = self.path(declared.name)
-            while path in self.objects and not declared.exported:
+            while path in hiding or (path in self.objects and not declared.exported):
                 path += "_"
             if library in self._library_classes:
                 made = self._library_classes[library]
