@@ -107,5 +107,6 @@ def _title(path: str, call: Call) -> str:
     explicit = f"<{', '.join(call.explicit)}>" if call.explicit else ""
     arguments = "" if call.arguments is None else f"({', '.join(call.arguments)})"
     text = f"{path}{explicit}{arguments}".replace("::jit::glue::Any", "...")
+    text = re.sub(r"::jit::glue::Named<\w+ ([\w:]+)>", r"\1", text).replace("::jit::glue::", "")
     text = re.sub(r"basic_(string(?:_view)?)<char, [^<>]*<char>(, [^<>]*<char>)? ?>", r"\1", text)
     return text.replace("(::", "(").replace(" ::", " ").replace("<::", "<")

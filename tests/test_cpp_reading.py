@@ -220,6 +220,20 @@ def test_constants_that_only_the_compiler_can_work_out():
 def test_the_cell_is_read_with_the_compilers_macros():
     cell = cpp("#if defined(__OPTIMIZE__) && __cplusplus >= 202002L\nint f() { return 1; }\n#endif")
     assert cell.f() == 1
+    cell = cpp(
+        "#if __has_builtin(__builtin_shuffle)\nenum { GCC = 1 };\n#else\nenum { GCC };\n#endif"
+    )
+    assert cell.GCC == IS_GCC
+
+
+def test_one_templates_state_does_not_hold_up_another():
+    cell = cpp("""
+        struct Counted { static inline int count; };
+        Counted operator+(Counted, Counted) { Counted::count++; return {}; }
+        template <class T> T twice(T x) { return x + x; }
+        template <class T> struct Two { T sum; template <class U> Two(U a, U b) : sum(a + b) {} };
+    """)
+    assert (cell.twice(2), cell.Two[float](1, 2).sum) == (4, 3)
 
 
 def test_enumerators_keep_their_sign():

@@ -29,6 +29,7 @@ _MEANINGFUL = re.compile(
     r"f(no-)?((un)?signed-char|short-enums|short-wchar|char8_t|rtti|exceptions|fast-math)$)"
 )
 _TAKES_A_PATH = ("-include", "-iquote", "-idirafter", "-imacros")
+_FEATURE_TEST = re.compile(r"__has_(?:builtin|attribute|cpp_attribute) *\([\w: ]+\)")
 _MAY_CHANGE_THE_KIND = re.compile(r"\bmain\b|_MODULE\b|__global__")
 
 
@@ -48,10 +49,14 @@ def read(
     renamed = frozenset(instance.renamed if instance else ())
     renamed = renamed.union(*(cell.renamed for cell in units.included))
     space.depend_on([_bindings()])  # another libclang may read the cell otherwise
+    texts = units.recipe.source, *(cell.text for cell in units.included)
+    tests = dict.fromkeys(_FEATURE_TEST.findall("\n".join(texts)), "i8")
+    features = constants.values(units, space, "", tests) if tests else {}
 
     def at(tier: str, despite_errors: bool, values: dict[str, str]) -> Reading:
         saved = space.need(_saved_parse(units, space, tier)).file(_SAVED)
         source = _source(units, ("-include-pch", saved, "-Xclang", "-fno-validate-pch"))
+        source = replace(source, features=features)
         request = Read(
             source,
             options.header,

@@ -23,6 +23,8 @@ from . import output
 
 _POLL_S = 0.05
 _READ_CALL = {"x86_64": "0", "aarch64": "63"}.get(platform.machine())
+# poll() waits for output that is still on its way through the terminal, and epoll() does not.
+_Selector = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
 _END_OF_FILE = b"\x04"
 _SIGNALS = {
     signal.SIGSEGV: "a segmentation fault",
@@ -78,7 +80,7 @@ def run(path: str, args: Sequence[str], stdin: str | None, folder: str, source: 
 def _attend(process: subprocess.Popen[bytes], terminal: int, interactive: bool) -> None:
     assert process.stderr
     shown, limit, flushed_at = 0, reporting.output_limit, 0.0
-    with selectors.DefaultSelector() as selector:
+    with _Selector() as selector:
         selector.register(terminal, selectors.EVENT_READ, 1)
         selector.register(process.stderr, selectors.EVENT_READ, 2)
         while True:

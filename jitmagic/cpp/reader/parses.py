@@ -52,13 +52,18 @@ class Parse:
         self.start, self.end = len(opening), len(opening) + len(self.text)
         self._lines_before = opening.count(b"\n")
         self._questions = {text: f"jit_question_{n}_" for n, text in enumerate(questions)}
-        self._files = {f"./{name}": _disguised(text) for name, text in source.included.items()}
-        self._files[MAIN] = opening + _disguised(source.text) + _encoded(self._asked())
+        self._files = {f"./{name}": self._disguised(text) for name, text in source.included.items()}
+        self._files[MAIN] = opening + self._disguised(source.text) + _encoded(self._asked())
         self._texts = dict(self._files)
         self.unit = translate(MAIN, source.arguments, self._covered(), options)
         self.top = list(self.unit.cursor.get_children())
         self.policy = cindex.PrintingPolicy.create(self.unit.cursor)
         self.diagnostics = [d for d in self.unit.diagnostics if d.severity >= d.Error]
+
+    def _disguised(self, text: str) -> bytes:
+        for test, answer in self.source.features.items():
+            text = text.replace(test, answer.ljust(len(test)))
+        return _encoded(_IDENTITY.sub(lambda found: _stand_in(found[0]), text))
 
     def _covered(self) -> dict[str, bytes]:
         files = dict(self._files)
@@ -189,7 +194,3 @@ def _encoded(text: str) -> bytes:
 
 def _stand_in(macro: str) -> str:
     return f"_j{macro[2:]}"  # as long as the macro, so that offsets hold
-
-
-def _disguised(text: str) -> bytes:
-    return _encoded(_IDENTITY.sub(lambda found: _stand_in(found[0]), text))

@@ -19,6 +19,7 @@ class Source:
     opening: str = ""  # directives that come before it
     included: Mapping[str, str] = field(default_factory=dict)  # named cells, by their file names
     identity_macros: Mapping[str, str] = field(default_factory=dict)  # the real compiler's
+    features: Mapping[str, str] = field(default_factory=dict)  # its answers to __has_builtin(x)
     covers: tuple[tuple[str, int, int, str], ...] = ()  # a file, two offsets, and what Clang sees
 
 

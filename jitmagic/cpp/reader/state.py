@@ -36,8 +36,7 @@ def needed_by(found: Description, roots: Iterable[Cursor]) -> str:
     by_name = defaultdict(list)
     for top in users:
         by_name[top.spelling].append(top)
-    # An operator is called with no name, and a dependent call may find a later function.
-    pending = [*roots, *(top for top in users if operators.symbol(top))]
+    pending, unnamed = list(roots), [top for top in users if operators.symbol(top)]
     seen: set[Cursor] = set()
     while pending:
         cursor = pending.pop()
@@ -50,12 +49,15 @@ def needed_by(found: Description, roots: Iterable[Cursor]) -> str:
         ):
             continue
         seen.add(cursor)
+        if cursor.kind in (*_SCOPES, CursorKind.ENUM_DECL):  # its operators are called with no name
+            pending, unnamed = pending + unnamed, []
         inside = [cursor, *clang.descendants(cursor)]
         for variable, _ in _changeable(found, (c for c in inside if c.kind == CursorKind.VAR_DECL)):
             return name_of(variable)
         for child in inside[1:]:
-            if child.kind == CursorKind.OVERLOADED_DECL_REF:
-                pending += [*clang.overloads(child), *by_name[child.spelling]]
+            if child.kind == CursorKind.OVERLOADED_DECL_REF:  # it may find a later function too
+                found_by_name = [*clang.overloads(child), *by_name[child.spelling]]
+                pending += [] if operators.symbol(child) else found_by_name
             elif child.kind.is_declaration():
                 pending += (
                     [child] if child.semantic_parent == cursor and cursor.kind in _SCOPES else []

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ...interface import Binding, Parameter
+from ...interface import Binding, Parameter, Type
 from .. import binding
 from . import arrays
 from .spelling import Speller, describe, expectation
@@ -96,7 +96,7 @@ class Details:
             missing = next((p.name for p in parameters if p.name not in given), "")
             return f"{title}: only C++ can supply the default of '{missing}' here; pass it too"
         parameter = parameters[index]
-        value, reason = given[parameter.name], self._reason(given[parameter.name])
+        value, reason = given[parameter.name], self._reason(given[parameter.name], parameter.type)
         if parameter.name == "self" and reason and isinstance(value, binding.native.Instance):
             return f"{self.path} cannot use this {type(value).__name__}: {reason}"
         subject = self.path if overload.kind == "set" else f"{title}: argument '{parameter.name}'"
@@ -107,7 +107,7 @@ class Details:
         type_ = getattr(type(value), "_jit_type", None)
         return not isinstance(value, self.classes.get(type_.key, object) if type_ else object)
 
-    def _reason(self, value: Any) -> str:
+    def _reason(self, value: Any, wanted: Type) -> str:
         if isinstance(value, list | tuple) and value and self._is_outdated(value[0]):
             value = value[0]
         if self._is_outdated(value):
@@ -120,7 +120,8 @@ class Details:
                 return "it was moved into C++ or deleted there, or its __init__ has not run"
             if value._jit_readonly:
                 return "it is const, or a copy of an element where a write would have no effect"
-            return "" if value._jit_owner else "C++ owns it"
+            adopts = any(part.form in ("unique", "shared", "rvalue") for part in wanted.walk())
+            return "C++ owns it" if adopts and not value._jit_owner else ""
         return arrays.refusal(value)
 
 
