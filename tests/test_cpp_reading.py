@@ -226,6 +226,17 @@ def test_the_cell_is_read_with_the_compilers_macros():
     assert cell.GCC == IS_GCC
 
 
+def test_the_cell_is_read_with_the_compilers_headers():
+    cell = cpp("""
+        #if __has_include(<__config>)
+        enum { READ = 1 }; int compiled() { return 1; }
+        #else
+        enum { READ = 2 }; int compiled() { return 2; }
+        #endif
+    """)
+    assert cell.compiled() == cell.READ
+
+
 def test_one_templates_state_does_not_hold_up_another():
     cell = cpp("""
         struct Counted { static inline int count; };

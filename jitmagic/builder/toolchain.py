@@ -136,7 +136,7 @@ def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> Comp
     defined = {words[1]: words[-1].strip() for line in macros if (words := line.split(" ", 2))[1:]}
     zig = os.path.basename(command[0]) == "zig"
     family: Family = "zig" if zig else "clang" if "__clang__" in defined else "gcc"
-    search = output.partition("#include <...>")[2].partition("End of search list")[0]
+    search = output.partition("<...> search starts here:")[2].partition("End of search list")[0]
     libraries = [] if zig else _library_dirs(command, space)
     linker = [] if zig else _fastest_linker(command, space)
 

@@ -25,6 +25,7 @@ QUICK = TranslationUnit.PARSE_INCOMPLETE
 WITH_MACROS = TranslationUnit.PARSE_DETAILED_PROCESSING_RECORD
 
 _IDENTITY = re.compile(rf"\b({'|'.join(IDENTITY_MACROS)})\b")
+cindex.Config.libcxx_dir = None  # or the bindings add a libc++ of their own to every parse
 _index = cindex.Index.create(excludeDecls=True)
 
 Origin = enum.Enum("Origin", "CELL BOUND_HEADER INCLUDED_CELL LOCAL_HEADER LIBRARY")
