@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from helpers import IS_GCC, ROOT, cpp, python, skipped, write
 
+from jitmagic import CompileError
+
 
 def copy(value):
     return pickle.loads(pickle.dumps(value))
@@ -245,6 +247,8 @@ def test_one_templates_state_does_not_hold_up_another():
         template <class T> struct Two { T sum; template <class U> Two(U a, U b) : sum(a + b) {} };
     """)
     assert (cell.twice(2), cell.Two[float](1, 2).sum) == (4, 3)
+    with pytest.raises(CompileError, match="second copy"):
+        cell.twice(cell.Counted())
 
 
 def test_enumerators_keep_their_sign():

@@ -16,6 +16,8 @@ from .recording import Recording
 from .toolchain import Compiler
 from .unit import Unit
 
+_INCLUDE = re.compile(r"\s*#\s*include\b")
+
 
 class MissingHeaderError(JitError):
     """The compiler gave up before it had read all of its input. Its errors are in `error`."""
@@ -58,7 +60,9 @@ def run_compiler(space: Recording, unit: Unit, output: str, arguments: Sequence[
         advice.raise_if_incomplete("\n".join(e.message for e in errors), compiler.family)
         error = compile_error(errors or [Diagnostic("error", advice.failure("compiler", status))])
         # A compiler lists the headers, errors or not, unless one of them was missing.
-        raise error if os.path.exists(depfile) else MissingHeaderError(error)
+        # Clang goes on if quotes would have found it, after an error on the directive's line.
+        is_missing = not os.path.exists(depfile) or any(_INCLUDE.match(e.source) for e in errors)
+        raise MissingHeaderError(error) if is_missing else error
     for diagnostic in () if unit.silent else errors:
         space.show(replace(diagnostic, severity="warning"))
     search.record_headers(space, unit, depfile)

@@ -68,7 +68,9 @@ class Units:
             defaults += [f"-fsanitize={checks}", f"-fno-sanitize-recover={checks}"]
             defaults += ["-fstack-clash-protection", "-fstack-protector-strong"]
             defines += ["JIT_CHECKED", "_GLIBCXX_ASSERTIONS"] if debug else []
-        ours = Flags(defines=tuple(defines), system_dirs=(prelude.INCLUDE, NATIVE, *python_includes()))
+        ours = Flags(
+            defines=tuple(defines), system_dirs=(prelude.INCLUDE, NATIVE, *python_includes())
+        )
         return self._before_prelude(self.flags(defaults) + ours)
 
     @property

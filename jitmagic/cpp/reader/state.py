@@ -10,7 +10,7 @@ from clang.cindex import Cursor, CursorKind
 from ...interface import Type
 from . import clang, names, operators
 from .description import Description
-from .parses import Origin
+from .parses import Origin, Parse
 
 _SHALLOW = ("pointer", "reference", "unique", "shared", "span", "array")
 _SCOPES = (*clang.CLASSES, *clang.CLASS_TEMPLATES)
@@ -36,7 +36,12 @@ def needed_by(found: Description, roots: Iterable[Cursor]) -> str:
     by_name = defaultdict(list)
     for top in users:
         by_name[top.spelling].append(top)
-    pending, unnamed = list(roots), [top for top in users if operators.symbol(top)]
+    # An operator is called with no name, by any code that has its operands.
+    by_operand: dict[str, list[Cursor]] = defaultdict(list)
+    for top in filter(operators.symbol, users):
+        for operand in _operands(parse, top) or [""]:
+            by_operand[operand].append(top)
+    pending = [*roots, *by_operand[""]]
     seen: set[Cursor] = set()
     while pending:
         cursor = pending.pop()
@@ -49,8 +54,7 @@ def needed_by(found: Description, roots: Iterable[Cursor]) -> str:
         ):
             continue
         seen.add(cursor)
-        if cursor.kind in (*_SCOPES, CursorKind.ENUM_DECL):  # its operators are called with no name
-            pending, unnamed = pending + unnamed, []
+        pending += by_operand[cursor.canonical.get_usr()]
         inside = [cursor, *clang.descendants(cursor)]
         for variable, _ in _changeable(found, (c for c in inside if c.kind == CursorKind.VAR_DECL)):
             return name_of(variable)
@@ -65,6 +69,18 @@ def needed_by(found: Description, roots: Iterable[Cursor]) -> str:
             elif (target := child.referenced) and target.kind.is_declaration():
                 pending.append(target)
     return ""
+
+
+def _operands(parse: Parse, operator: Cursor) -> list[str]:
+    """The user's classes that its parameters name outright."""
+    parameters = (c for c in operator.get_children() if c.kind == CursorKind.PARM_DECL)
+    kinds = CursorKind.TYPE_REF, CursorKind.TEMPLATE_REF
+    named = (name.referenced for p in parameters for name in clang.descendants(p, *kinds))
+    return [
+        found.canonical.get_usr()
+        for found in named
+        if found.kind in _SCOPES and parse.origin(found) != Origin.LIBRARY
+    ]
 
 
 def _changeable(found: Description, cursors: Iterable[Cursor]) -> Iterator[tuple[Cursor, Type]]:

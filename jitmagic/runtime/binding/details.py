@@ -107,7 +107,7 @@ class Details:
         type_ = getattr(type(value), "_jit_type", None)
         return not isinstance(value, self.classes.get(type_.key, object) if type_ else object)
 
-    def _reason(self, value: Any, wanted: Type) -> str:
+    def _reason(self, value: Any, wanted: Type | None = None) -> str:
         if isinstance(value, list | tuple) and value and self._is_outdated(value[0]):
             value = value[0]
         if self._is_outdated(value):
@@ -120,7 +120,8 @@ class Details:
                 return "it was moved into C++ or deleted there, or its __init__ has not run"
             if value._jit_readonly:
                 return "it is const, or a copy of an element where a write would have no effect"
-            adopts = any(part.form in ("unique", "shared", "rvalue") for part in wanted.walk())
+            parts = wanted.walk() if wanted else ()
+            adopts = not wanted or any(p.form in ("unique", "shared", "rvalue") for p in parts)
             return "C++ owns it" if adopts and not value._jit_owner else ""
         return arrays.refusal(value)
 
