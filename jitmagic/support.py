@@ -23,6 +23,11 @@ NATIVE = os.path.join(PACKAGE, "runtime", "native")
 _GLUE_SUPPORT = os.path.join(PACKAGE, "cpp", "include", "jit", "glue", "support.cpp")
 _STREAMS = ("_ZSt4cout", "_ZSt4cerr", "_ZSt4clog")
 _USES_STREAMS = b"__wrap__ZSt4c"
+# A first cell waits for the runtime. These passes cost that wait more than they save calls.
+_SLOW_PASSES = [
+    f"-fno-{name}"
+    for name in ("inline-functions", "thread-jumps", "tree-pre", "gcse", "schedule-insns2")
+]
 
 
 def runtime_task(compiler: Compiler) -> Task[None]:
@@ -101,6 +106,7 @@ def _make_library(compiler: Compiler, source: str, space: Workspace) -> None:
     code = ["-O2" if source.endswith(".c") else "-O0", "-fPIC", "-fno-plt", "-w"]
     # C++ exceptions pass through it, and probing its gap in the stack would slow every call.
     code += ["-fexceptions", "-fno-stack-clash-protection", *flags.any_cpu(compiler)]
+    code += _SLOW_PASSES if compiler.family == "gcc" else []
     unit = Unit(
         compiler,
         flags.Flags(code=tuple(code), system_dirs=(*python_includes(), numpy_include())),
