@@ -163,7 +163,7 @@ def test_a_hit_imports_no_compiler_and_starts_no_process():
         sys.addaudithook(lambda event, args: event == "subprocess.Popen" and started.append(args))
         assert jitmagic.compile_cython("def f(): return 1").f() == 1
         assert jitmagic.compile_cpp("int f() { return 1; }").f() == 1
-        print(started, {"Cython", "tree_sitter", "ipywidgets", "IPython", "numpy"} & {*sys.modules})
+        print(started, {"Cython", "clang", "ipywidgets", "IPython", "numpy"} & {*sys.modules})
     """
     python(code)
     assert python(code).stdout == "[] set()\n"
