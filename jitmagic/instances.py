@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 def as_binary(recipe: Recipe, built: Built, opened: Opened) -> Binary:
     assert built.plan
-    return Binary(built.plan, opened.library, recipe.options.nogil or built.openmp, built.threads)
+    binary = Binary(built.plan, opened.library, recipe.options.nogil or built.openmp, built.threads)
+    binary.library.sources = recipe.sources
+    return binary
 
 
 class Instances:

@@ -79,9 +79,10 @@ class Options:
     fast_math: bool = _option(
         "--fast-math", "Allow reassociation and FMA. NaN and infinity still work.", False)
     portable: bool = _option("--portable", "Do not tune for this CPU.", False)
-    debug: bool = _option("--debug", "Check indexing and undefined behaviour; keep lines.", False)
+    debug: bool = _option("--debug", "Check for undefined behaviour; keep lines.", False)
     compiler: str | None = _option("--compiler", "gcc, clang, zig or a path.", metavar="NAME")
 
+    unchecked: bool = _option("--unchecked", "Do not check indices.", False, only="cpp")
     nogil: bool = _option("--nogil", "Release the GIL during calls.", False, only="cpp")
     bind: bool = _option(
         "--bind", "Bind the functions of a cell that has a main(), and do not run it.", False,

@@ -119,7 +119,7 @@ def _run_program(recipe: Recipe, binary: bytes) -> Exports:
         path = os.path.join(folder, options.name or EXECUTABLE)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
             file.write(binary)
-        program.run(path, arguments, options.stdin, recipe.folder, recipe.numbered_source)
+        program.run(path, arguments, options.stdin, recipe.folder, recipe.sources)
     return Exports(new_scope(options.name or "program"), {})
 
 

@@ -19,11 +19,20 @@ Row = tuple[int, str, str, float]
 
 
 @dataclass(frozen=True)
+class Checked:
+    """A cell's text with its checks on indices written in."""
+
+    text: str = ""  # empty if it needs no change
+    is_partial: bool = False  # a built-in array is indexed where no check could be written
+
+
+@dataclass(frozen=True)
 class IncludedCell:
     file: str  # as an #include names it
     source: str  # as it was typed
     opening: str  # directives from its magic's line
     text: str  # as it is compiled
+    checked: Checked
     tier: str
     renamed: frozenset[str]
     types: frozenset[str]  # the keys of those that it binds

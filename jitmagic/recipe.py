@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .diagnostic import CELL
 from .errors import CompileError
 from .options import Language, Options
 
@@ -33,6 +34,12 @@ class Recipe:
         for name, cell in self.cells.items():
             found |= cell.all_cells() | {name: cell}
         return found
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """Its own text and the included cells', by the names that compilers are given."""
+        cells = {f"{name}.h": cell.numbered_source for name, cell in self.all_cells().items()}
+        return {CELL: self.numbered_source, **cells}
 
     def key(self) -> dict[str, str]:
         key = {f"option {name}": repr(value) for name, value in self.options.keyed().items()}

@@ -61,12 +61,12 @@ def needed(compiler: Compiler, binary: bytes) -> list[Task[None]]:
 
 def link_flags(compiler: Compiler) -> list[str]:
     """Send a cell's output, and its ways of ending the process, to the runtime."""
-    return _wrap_flags(compiler, [*_wrapped(), *(_STREAMS if not compiler.libcxx else ())])
+    return wrap_flags(compiler, [*_wrapped(), *(_STREAMS if not compiler.libcxx else ())])
 
 
 def watch_flags(compiler: Compiler) -> list[str]:
     """Let the runtime see what a bound cell frees."""
-    return _wrap_flags(compiler, watched())
+    return wrap_flags(compiler, watched())
 
 
 @functools.cache
@@ -94,7 +94,7 @@ def prepare(build: Build, compiler: Compiler, binary: bytes) -> None:
     startup.begin_execution()
 
 
-def _wrap_flags(compiler: Compiler, names: list[str]) -> list[str]:
+def wrap_flags(compiler: Compiler, names: list[str]) -> list[str]:
     if sys.platform != "linux":
         return []
     if compiler.family == "zig":

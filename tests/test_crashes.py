@@ -82,7 +82,7 @@ int in_vector(int i) { std::vector<int> v(2);
 int through(int* p) { return *p; }
 int overflow(int n) { return n + 1; }""")
     for call, expected in {
-        "in_array(3)": "index out of range: 3 on axis 1, which has size 3\nat line 2",
+        "in_array(3)": "index 3 is out of range for axis 1 with size 3\nat line 2",
         "in_vector(2)": "at line 4: return v[i]; }",
         "through(None)": "at line 5",
         "overflow(2**31 - 1)": "signed addition overflowed\nat line 6",

@@ -163,8 +163,8 @@ class Cache:
 
     def publish(self, entry: Entry[Any], subject: str, key: str) -> None:
         """Checksum the files in `entry.path`, and move that folder into the cache."""
-        files = children(entry.path)
-        entry.outputs = {os.path.basename(path): fingerprint(path)[0] for path in files}
+        files = [os.path.join(at, name) for at, _, names in os.walk(entry.path) for name in names]
+        entry.outputs = {os.path.relpath(path, entry.path): fingerprint(path)[0] for path in files}
         fields = pickle.dumps(
             (entry.label, entry.key, entry.inputs, entry.shown, entry.pickled_value, entry.outputs)
         )

@@ -44,9 +44,13 @@ def run_compiler(space: Recording, unit: Unit, output: str, arguments: Sequence[
         *("-MD", "-MF", depfile, os.path.join(".", source), "-o", output),
     ]
     errors: list[Diagnostic] = []
+    said: set[Diagnostic] = set()
 
     def take(diagnostic: Diagnostic) -> None:
         diagnostic = unit.reword(diagnostic) if unit.reword else diagnostic
+        if diagnostic.source and replace(diagnostic, notes=()) in said:
+            return  # a line may be compiled twice
+        said.add(replace(diagnostic, notes=()))
         if diagnostic.severity == "error":
             errors.append(diagnostic)
         elif not (unit.silent or errors) and (diagnostic.source or not diagnostic.file):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from ..builder.unit import Unit
 from ..diagnostic import CELL, Diagnostic
 from ..errors import CompileError, NoInstanceError, missing_symbols
 from ..interface import Plan
-from ..product import Built, GlueSources, Row
+from ..product import Built, Checked, GlueSources, Row
 from ..runtime.loader import demangled
 from . import gluing, listing, prelude, reading
 from .gluing import Part
@@ -77,9 +78,8 @@ class BoundCell:
             task = compiling.object_task(unit, units.recipe.options.force and not instance)
             objects[1] = space.need(task).file(OBJECT)
 
-        own = Part(
-            glue, False, lambda text: units.bound(found.text, text), lambda unit: run(unit, found)
-        )
+        unit_with = functools.partial(units.bound, found.text, found.checked)
+        own = Part(glue, False, unit_with, lambda unit: run(unit, found))
         shared = Part(glue, True, units.shared_glue, run_shared)
         if found.errors:  # the cell is most likely wrong, and its glue would only add echoes
             with _hinting(found):
@@ -90,6 +90,10 @@ class BoundCell:
         if error and prelude.rank(units.tier) < prelude.rank("everything"):
             # Clang instantiates no template's body, and so cannot tell which headers those need.
             return cls._made(replace(units, tier="everything"), instance, space, run, listing)
+        if error and found.checked.text and own.attempt(replace(emitted, text="")):
+            # Errors must be about the text as it was written.
+            own.unit_with = functools.partial(units.bound, found.text, Checked(is_partial=True))
+            error = own.attempt(emitted)
         if error:
             own.leave_out(emitted, error)
             own.compile()

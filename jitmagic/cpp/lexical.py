@@ -26,6 +26,12 @@ def code_only(text: str) -> str:
     return _TOKENS.sub(lambda match: " " if match["gap"] else '""', text)
 
 
+def blanked(text: str) -> str:
+    """Without comments and the insides of literals, and with one character for each byte."""
+    plain = text.encode(errors="replace").decode("latin-1")
+    return _TOKENS.sub(lambda match: re.sub(r".", " " if match["gap"] else '"', match[0]), plain)
+
+
 def words(text: str) -> set[str]:
     return set(re.findall(r"\b[^\W\d]\w*", text))
 

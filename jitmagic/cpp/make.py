@@ -13,10 +13,10 @@ from ..builder import compiling, cuda, flags, linking
 from ..builder.build import Workspace
 from ..builder.compiling import OBJECT
 from ..builder.unit import Unit
-from ..errors import OptionError
-from ..product import EXECUTABLE, LIBRARY, Built, Row
+from ..errors import CompileError, OptionError
+from ..product import EXECUTABLE, LIBRARY, Built, Checked, Row
 from ..project import Project
-from . import listing, reading
+from . import library_headers, listing, reading
 from .bound import BoundCell
 from .reader.requests import Instance, Outline
 from .setup import units_for
@@ -30,12 +30,13 @@ def make_binary(project: Project, instance: Instance | None, space: Workspace) -
     if outline.kind == "bound":
         if re.search(r"(98|03|0x|11|1y|14)$", project.options.std or ""):
             raise OptionError("bound cells need --std c++17 or later; a program may use any")
+        bound = _with_headers(units, space, reports=True)
         cell, extras = _beside(
             project,
-            units,
+            bound,
             space,
-            lambda: BoundCell.compiled(units, instance, space),
-            [units.glue_support()],
+            lambda: BoundCell.compiled(bound, instance, space),
+            [units.support("glue/support.cpp")],
         )
         if not cell.reading.has_main or project.options.bind or instance:
             return cell.linked(
@@ -52,8 +53,12 @@ def make_listing(project: Project, space: Workspace) -> list[Row]:
     if units.compiler.family == "nvcc":
         raise OptionError("-a does not work with CUDA cells")
     if outline.kind == "bound":  # inline functions and methods exist only where they are used
-        return BoundCell.listed(units, space)
-    unit = units.program() if outline.kind == "program" else units.own_module(outline.kind)
+        return BoundCell.listed(_with_headers(units, space, reports=True), space)
+    if outline.kind == "program":
+        units = _with_headers(units, space, reports=False)
+        unit = units.program(reading.checked_program(units, space))
+    else:
+        unit = units.own_module(outline.kind)
     return listing.rows(space, unit, reading.read(units, space, loops=True)[1].loops)
 
 
@@ -71,16 +76,35 @@ def _outlined(
     return units, replace(outline, kind="program") if is_program else outline
 
 
+def _with_headers(units: Units, space: Workspace, reports: bool) -> Units:
+    reports = reports and units.compiler.family != "nvcc"
+    chosen = library_headers.flags(space, units.host, units.checks, reports)
+    return replace(units, library_headers=chosen)
+
+
 def _program(project: Project, units: Units, outline: Outline, space: Workspace) -> Built:
+    units = _with_headers(units, space, reports=False)
     output, defaults = space.file("cell.o"), units.program_defaults
-    sources = project.source_tasks(space, defaults, units.libraries)
+    sources = project.source_tasks(space, defaults, units.library_headers + units.libraries)
+    words = units.flags(defaults).link
+    if units.checks:
+        sources.append(compiling.object_task(units.support("program.cpp")))
+        words += tuple(support.wrap_flags(units.host, ["main"]))
     space.monitor.plan(len(sources) + 2)
-    _, entries = space.monitor.parallel(
-        lambda: compiling.compile_unit(space, units.program(), output),
-        lambda: space.build.get_all(sources),
-    )
+
+    def compile_cell() -> None:
+        checked = reading.checked_program(units, space)
+        try:
+            compiling.compile_unit(space, units.program(checked), output)
+        except CompileError:
+            if not checked.text:
+                raise
+            # Errors must be about the text as it was written.
+            compiling.compile_unit(space, units.program(Checked(is_partial=True)), output)
+
+    _, entries = space.monitor.parallel(compile_cell, lambda: space.build.get_all(sources))
     objects = [output, *(space.use(entry).file(OBJECT) for entry in entries)]
-    linking.link(space, units.host, objects, units.flags(defaults).link, space.output(EXECUTABLE))
+    linking.link(space, units.host, objects, words, space.output(EXECUTABLE))
     return Built("program", has_functions=outline.has_functions)
 
 
@@ -109,7 +133,8 @@ def _beside(
     project: Project, units: Units, space: Workspace, work: Callable[[], T], ours: Sequence[Unit]
 ) -> tuple[T, list[str]]:
     """Does the work while the other objects, and what loading will need, are compiled."""
-    tasks = project.source_tasks(space, units.module_defaults, units.libraries)
+    common = units.library_headers + units.libraries
+    tasks = project.source_tasks(space, units.module_defaults, common)
     tasks += map(compiling.object_task, ours)
     needs = support.missing(units.host, project.recipe.source)
     space.monitor.plan(len(tasks) + 3)

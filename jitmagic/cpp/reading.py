@@ -12,10 +12,11 @@ from ..builder.flags import Flags
 from ..builder.inputs import fingerprint
 from ..builder.toolchain import Compiler
 from ..builder.versions import package_folder
+from ..product import Checked
 from ..support import NATIVE
 from . import constants, prelude
 from .reader import client
-from .reader.requests import Instance, Outline, Read, Reading, Save, Skim, Source
+from .reader.requests import Check, Checks, Instance, Outline, Read, Reading, Save, Skim, Source
 from .units import Units, as_header
 
 _SAVED = "prelude.pch"
@@ -54,9 +55,7 @@ def read(
     features = constants.values(units, space, "", tests) if tests else {}
 
     def at(tier: str, despite_errors: bool, values: dict[str, str]) -> Reading:
-        saved = space.need(_saved_parse(units, space, tier)).file(_SAVED)
-        source = _source(units, ("-include-pch", saved, "-Xclang", "-fno-validate-pch"))
-        source = replace(source, features=features)
+        source = replace(_over_prelude(units, space, tier), features=features)
         request = Read(
             source,
             options.header,
@@ -67,6 +66,7 @@ def read(
             despite_errors,
             loops,
             values,
+            _checks(units),
         )
         found: Reading = client.ask(space.monitor, "Reading the cell", request)
         return found
@@ -84,6 +84,24 @@ def read(
     unknown = found.unknown_constants
     values = constants.values(units, space, found.text, unknown) if unknown else {}
     return units, at(tier, despite_errors=True, values=values)
+
+
+def checked_program(units: Units, space: Workspace) -> Checked:
+    if not units.checks:
+        return Checked()
+    request = Check(_over_prelude(units, space, units.tier), _checks(units))
+    found: Checked = client.ask(space.monitor, "Reading the cell", request)
+    return found
+
+
+def _checks(units: Units) -> Checks:
+    """Under --debug, an overflow in a hoisted test would be reported."""
+    return "none" if not units.checks else "in place" if units.recipe.options.debug else "hoisted"
+
+
+def _over_prelude(units: Units, space: Workspace, tier: str) -> Source:
+    saved = space.need(_saved_parse(units, space, tier)).file(_SAVED)
+    return _source(units, ("-include-pch", saved, "-Xclang", "-fno-validate-pch"))
 
 
 def _bindings() -> str:

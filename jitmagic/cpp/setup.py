@@ -12,7 +12,7 @@ from ..builder.flags import Flags
 from ..builder.toolchain import Compiler
 from ..diagnostic import Diagnostic
 from ..errors import ToolchainError, compile_error
-from ..product import IncludedCell
+from ..product import Checked, IncludedCell
 from ..project import Project
 from . import lexical, prelude, reading
 from .units import Units, include_lines
@@ -60,6 +60,7 @@ def _included(name: str, units: Units, space: Workspace) -> IncludedCell:
         recipe.numbered_source,
         lexical.define_lines(recipe.options.define) + include_lines(recipe),
         found.without_main,
+        Checked(is_partial=units.checks) if found.has_main else found.checked,
         units.tier,
         found.renamed,
         frozenset(declared.type.key for declared in interface.types),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..builder import cuda, flags
 from ..builder.flags import Flags
@@ -14,7 +14,7 @@ from ..builder.unit import Unit
 from ..builder.versions import package_folder
 from ..diagnostic import CELL, Diagnostic
 from ..interface import RENAMED
-from ..product import IncludedCell
+from ..product import Checked, IncludedCell
 from ..recipe import Recipe
 from ..support import NATIVE
 from . import lexical, prelude
@@ -26,7 +26,8 @@ _WARNINGS = ["-Wall", "-Wno-sign-compare"]
 # Without these the optimiser may remove an endless loop or a null check, and so hide the mistake.
 _HONEST = ["-fno-finite-loops", "-fno-delete-null-pointer-checks"]
 _CHECKS = "return,integer-divide-by-zero"
-_DEBUG_CHECKS = "signed-integer-overflow,shift,bounds"
+_DEBUG_CHECKS = "signed-integer-overflow,shift"
+_BOUNDS = ("-fsanitize=bounds", "-fno-sanitize-recover=bounds")
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,18 @@ class Units:
     eigen: bool
     tier: str  # the least prelude that has what the cell includes
     included: tuple[IncludedCell, ...] = ()
+    library_headers: Flags = field(default_factory=Flags)  # for a compiler, and not the reader
 
     @property
     def has_libraries(self) -> bool:
         options = self.recipe.options
         return bool(options.src or options.lib or options.cmake or options.pkg)
+
+    @property
+    def checks(self) -> bool:
+        """Whether indices are checked."""
+        options = self.recipe.options
+        return (options.debug or not options.unchecked) and self.compiler.family != "nvcc"
 
     # Flags
 
@@ -67,7 +75,7 @@ class Units:
             checks = f"{_CHECKS},{_DEBUG_CHECKS}" if debug else _CHECKS
             defaults += [f"-fsanitize={checks}", f"-fno-sanitize-recover={checks}"]
             defaults += ["-fstack-clash-protection", "-fstack-protector-strong"]
-            defines += ["JIT_CHECKED", "_GLIBCXX_ASSERTIONS"] if debug else []
+            defines += ["_GLIBCXX_ASSERTIONS"] if debug else []
         ours = Flags(
             defines=tuple(defines), system_dirs=(prelude.INCLUDE, NATIVE, *python_includes())
         )
@@ -106,9 +114,10 @@ class Units:
         """What the magic's line adds between the prelude and the cell."""
         return lexical.define_lines(self._late_macros) + include_lines(self.recipe)
 
-    def program(self) -> Unit:
+    def program(self, checked: Checked) -> Unit:
         chosen, source = self.flags(self.program_defaults), self.recipe.numbered_source
-        unit = self._unit(chosen, "Compiling the program", include_lines(self.recipe), source)
+        opening = include_lines(self.recipe)
+        unit = self._checked_unit(chosen, "Compiling the program", opening, source, checked)
         return replace(
             unit, opening="" if self.recipe.options.header else prelude.opening_includes(source)
         )
@@ -123,17 +132,20 @@ class Units:
         unit = self._unit(chosen, "Compiling the cell", self.opening, self.recipe.numbered_source)
         return replace(unit, prelude=prelude.header(f"own_{library}.h"))
 
-    def bound(self, text: str, glue: str) -> Unit:
-        unit = self._unit(self.bound_flags(), "Compiling the cell", self.opening, text)
+    def bound(self, text: str, checked: Checked, glue: str) -> Unit:
+        chosen = self.bound_flags()
+        unit = self._checked_unit(chosen, "Compiling the cell", self.opening, text, checked)
         return _with_glue(replace(unit, prelude=prelude.path(self.tier)), glue)
 
     def shared_glue(self, glue: str) -> Unit:
         """Glue that names nothing of the cell's, and so stays cached while the cell is edited."""
-        chosen, header = self.bound_flags().without_link(), prelude.path(self.tier)
+        chosen = (self.library_headers + self.bound_flags()).without_link()
+        header = prelude.path(self.tier)
         unit = Unit(self.compiler, chosen, "Compiling the conversions", prelude=header, silent=True)
         return _with_glue(unit, glue)
 
-    def glue_support(self) -> Unit:
+    def support(self, name: str) -> Unit:
+        """One of our own sources, which must use the same C++ library as the cell."""
         kept = [flag for flag in self.flags([]).code if flag.startswith("-stdlib")]
         code = (
             "-O1",
@@ -146,7 +158,7 @@ class Units:
         macros = tuple(m for m in self.bound_flags().defines if m.startswith("_GLIBCXX_USE"))
         chosen = Flags(code, macros, system_dirs=(prelude.INCLUDE, NATIVE))
         chosen = cuda.for_nvcc(self.compiler, chosen) if self.compiler.family == "nvcc" else chosen
-        text = "#include <jit/glue/support.cpp>\n"
+        text = f"#include <jit/{name}>\n"
         return Unit(
             self.compiler, chosen.without_link(), "Compiling the support code", text, local=False
         )
@@ -159,6 +171,16 @@ class Units:
         )
         path = os.path.join(folder, "src", "nb_combined.cpp")
         return Unit(self.host, own + self.nanobind(), "Compiling nanobind", path=path, local=False)
+
+    def _checked_unit(
+        self, chosen: Flags, stage: str, opening: str, text: str, checked: Checked
+    ) -> Unit:
+        cells = self.included if self.checks else ()
+        is_partial = checked.is_partial or any(cell.checked.is_partial for cell in cells)
+        chosen = self.library_headers + chosen + Flags(code=_BOUNDS * is_partial)
+        unit = self._unit(chosen, stage, opening, checked.text or text)
+        cells = tuple(replace(cell, text=cell.checked.text or cell.text) for cell in cells)
+        return replace(unit, headers={**unit.headers, **{c.file: as_header(c) for c in cells}})
 
     def _unit(self, chosen: Flags, stage: str, opening: str, text: str) -> Unit:
         sources = {cell.file: cell.source for cell in self.included}
@@ -199,4 +221,5 @@ def _reworded(diagnostic: Diagnostic) -> Diagnostic:
     notes = tuple(map(_reworded, diagnostic.notes))
     line = 0 if diagnostic.file == "<options>" else diagnostic.line
     text = text.replace("std::basic_string<char>", "std::string")
+    text = text.replace("jit::detail::Subscript", "size_t")
     return replace(diagnostic, message=text, notes=notes, line=line)

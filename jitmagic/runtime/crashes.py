@@ -10,11 +10,13 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from ..diagnostic import CELL
 from ..errors import CrashError
+from . import places
+from .binding import hooks
 
 _CAUSES = {
     "null": "it used a null pointer (segmentation fault)",
@@ -26,7 +28,7 @@ _CAUSES = {
     "assert": "assert({}) failed",
     "abort": "abort() was called, or an exception was thrown where none can be caught",
     "exit": "it called exit({})",
-    "index": "index out of range: {}",
+    "index": "{}",
     "library": "a check in the standard library failed: {}",
     "undefined": "undefined behaviour: {}",
     "trap": "it ran an illegal instruction, which a compiler puts where code has no meaning",
@@ -49,7 +51,17 @@ def remember_debug_build(path: str, binary: bytes, numbered_source: str) -> None
     _debug_builds[os.fsencode(path)] = binary, numbered_source.split("\n")
 
 
-def crashed(name: str | None, cause: str, detail: bytes, trace: Sequence[int]) -> NoReturn:
+def thrown(kind: str, message: bytes, sources: Mapping[str, str]) -> NoReturn:
+    if kind == "subscript":
+        raise IndexError(places.bad_index(message.decode(errors="replace"), sources))
+    hooks.thrown(kind, message, sources)
+
+
+def crashed(
+    name: str | None, cause: str, detail: bytes, trace: Sequence[int], sources: Mapping[str, str]
+) -> NoReturn:
+    if cause == "index":
+        thrown("subscript", detail, sources)
     if cause == "interrupt":
         ctypes.pythonapi.PyErr_CheckSignals()
         raise KeyboardInterrupt

@@ -14,12 +14,13 @@ import subprocess
 import sys
 import termios
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from .. import reporting
 from ..diagnostic import CELL
 from ..errors import ProgramError
-from . import output
+from . import output, places
 
 _POLL_S = 0.05
 _READ_CALL = {"x86_64": "0", "aarch64": "63"}.get(platform.machine())
@@ -34,13 +35,17 @@ _SIGNALS = {
 }
 
 
-def run(path: str, args: Sequence[str], stdin: str | None, folder: str, source: str) -> None:
-    """`path` is in a scratch folder. `source` has the editor's line numbers."""
+def run(
+    path: str, args: Sequence[str], stdin: str | None, folder: str, sources: Mapping[str, str]
+) -> None:
+    """`path` is in a scratch folder. `sources` are the cells, by the names that compilers saw."""
+    bad_index = Path(f"{path}.index")
     reports = os.path.join(os.path.dirname(path), "sanitizer")
     settings = (
         f'log_path="{reports}":print_stacktrace=1:halt_on_error=1:detect_leaks=0:handle_abort=0'
     )
     environment = {"ASAN_OPTIONS": settings, "UBSAN_OPTIONS": settings, **os.environ}
+    environment["JIT_BAD_INDEX_FILE"] = str(bad_index)
     with contextlib.ExitStack() as stack:
         # On a terminal C flushes each line, and flushes a prompt before it reads.
         terminal, screen = pty.openpty()
@@ -71,9 +76,12 @@ def run(path: str, args: Sequence[str], stdin: str | None, folder: str, source: 
             except BaseException:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise
+    if bad_index.exists():
+        message = places.bad_index(bad_index.read_text(errors="replace"), sources)
+        raise ProgramError(message, process.returncode)
     if process.returncode:
         raise ProgramError(
-            _finding(reports, source) or _ending(process.returncode), process.returncode
+            _finding(reports, sources[CELL]) or _ending(process.returncode), process.returncode
         )
 
 

@@ -40,8 +40,8 @@ def start_runtime(scratch: str, code: bytes, crash_notes: str) -> None:
                 os.makedirs(crash_notes, 0o755, exist_ok=True)
             native.watch_faults(os.fsencode(crash_notes))
         functions = {name: getattr(hooks, name) for name in hooks.__all__}
-        ours = {"crashed": crashes.crashed, "deliver_output": output.deliver}
-        native.set_hooks(types.SimpleNamespace(**functions, **ours))
+        functions |= {"crashed": crashes.crashed, "thrown": crashes.thrown}
+        native.set_hooks(types.SimpleNamespace(**functions, deliver_output=output.deliver))
         binding.native = native
 
 

@@ -46,12 +46,16 @@ def restore(
         alike = (
             x for x in ours if _payload(x) == payload and x.cell.imported.items() <= cells.items()
         )
-        by_token[token] = by_token.get(token) or next(alike, None) or _run(token, payload, cells)
+        by_token[token] = (
+            by_token.get(token) or next(alike, None) or _run(version, token, payload, cells)
+        )
     return by_token[token].module
 
 
-def _run(token: str, payload: bytes, cells: Mapping[str, Load]) -> Load:
+def _run(version: int, token: str, payload: bytes, cells: Mapping[str, Load]) -> Load:
     data = pickle.loads(payload)
+    if version == 1 and data["recipe"]["language"] == "cpp":
+        data["recipe"]["options"]["unchecked"] = True  # as all cells were
     snapshot = Snapshot(recipe_from_data(data["recipe"]), data["files"])
     included = {name: cell for name, cell in cells.items() if name in snapshot.recipe.all_cells()}
     imported = {name: cell for name, cell in cells.items() if name not in included}

@@ -8,7 +8,7 @@ from dataclasses import replace
 from clang.cindex import Cursor, CursorKind, TranslationUnit
 
 from ...interface import Interface, Name
-from . import clang, constants, state
+from . import clang, constants, state, subscripts
 from .cells import is_main, read_cell
 from .clashes import without_clashes
 from .classes import Classes
@@ -17,8 +17,9 @@ from .free_operators import add_operators
 from .instances import read_instance, uses_callables
 from .outlines import outline
 from .parses import QUICK, WITH_MACROS, Origin, Parse, translate
-from .requests import Read, Reading, Save, Skim
+from .requests import Check, Read, Reading, Save, Skim
 from .traits import borrows
+from .types import Types
 
 _MOST_PARSES = 8  # an answer may raise new questions, and templates may do so without end
 _FOR_SERIALISATION = 0x10
@@ -33,8 +34,11 @@ _LOOPS = (
 def answer(request: object) -> object:
     if isinstance(request, Save):
         return _save(request)
-    assert isinstance(request, Skim | Read)
+    assert isinstance(request, Skim | Check | Read)
     os.chdir(request.source.folder)
+    if isinstance(request, Check):
+        parse = Parse(request.source)
+        return subscripts.checked(parse, Types(parse), request.checks)
     return outline(request.source) if isinstance(request, Skim) else _read(request)
 
 
@@ -61,6 +65,7 @@ def _read(request: Read) -> Reading:
     )
     if reading.errors and not request.despite_errors:
         return reading
+    reading = replace(reading, checked=subscripts.checked(parse, Types(parse), request.checks))
     for _ in range(_MOST_PARSES):
         described = _describe(Description(parse, request), reading)
         if not parse.unanswered:

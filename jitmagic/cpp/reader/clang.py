@@ -13,7 +13,8 @@ CLASSES = (CursorKind.STRUCT_DECL, CursorKind.CLASS_DECL, CursorKind.UNION_DECL)
 CLASS_TEMPLATES = (CursorKind.CLASS_TEMPLATE, CursorKind.CLASS_TEMPLATE_PARTIAL_SPECIALIZATION)
 ALIASES = (CursorKind.TYPEDEF_DECL, CursorKind.TYPE_ALIAS_DECL)
 
-_RECURSE = 2
+RECURSE = 2
+_UNARY = ("", "++", "--", "++", "--", "&", "*", "+", "-", "~", "!")  # by CXUnaryOperatorKind
 _INTEGER, _REAL, _TEXT = 1, 2, 4  # of CXEvalResultKind
 
 
@@ -35,6 +36,10 @@ _unqualified = _function("getUnqualifiedType", cindex.Type, cindex.Type)
 _overload_count = _function("getNumOverloadedDecls", ctypes.c_uint, Cursor)
 _overload = _function("getOverloadedDecl", Cursor, Cursor, ctypes.c_uint)
 _file_location = _function("getFileLocation", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4)
+_spelling_location = _function(
+    "getSpellingLocation", None, cindex.SourceLocation, *[ctypes.c_void_p] * 4
+)
+_unary_kind = _function("getCursorUnaryOperatorKind", ctypes.c_int, Cursor)
 _evaluate = _function("Cursor_Evaluate", ctypes.c_void_p, Cursor)
 _value = {
     name: _function(f"EvalResult_{name}", result, ctypes.c_void_p)
@@ -81,6 +86,26 @@ def written_offset(location: cindex.SourceLocation) -> int:
     return offset.value
 
 
+def is_from_macro(location: cindex.SourceLocation) -> bool:
+    """Whether it is in a macro's definition or among its arguments."""
+    offset = ctypes.c_uint()
+    _spelling_location(location, None, None, None, ctypes.byref(offset))
+    return bool(offset.value != location.offset)
+
+
+def operator_sign(cursor: Cursor) -> str:
+    """Of a built-in operator, and else nothing."""
+    if cursor.kind == CursorKind.UNARY_OPERATOR:
+        return "".join(_UNARY[_unary_kind(cursor) :][:1])
+    is_binary = cursor.kind in (CursorKind.BINARY_OPERATOR, CursorKind.COMPOUND_ASSIGNMENT_OPERATOR)
+    return str(cursor.spelling) if is_binary else ""
+
+
+def last_token(cursor: Cursor) -> str:
+    """libclang gives no other name for a member of a type that depends on a template."""
+    return next((str(token.spelling) for token in reversed(list(cursor.get_tokens()))), "")
+
+
 def evaluate(cursor: Cursor) -> int | float | str | None:
     if not (result := _evaluate(cursor)):
         return None
@@ -105,7 +130,7 @@ def descendants(cursor: Cursor, *kinds: CursorKind) -> list[Cursor]:
         if not wanted or child._kind_id in wanted:
             child._tu = unit
             found.append(child)
-        return _RECURSE
+        return RECURSE
 
     cindex.conf.lib.clang_visitChildren(cursor, cindex.cursor_visit_callback(visit), None)
     return found

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...interface import Interface, Template
+from ...product import Checked
 
 Kind = Literal["bound", "program", "nanobind", "pybind11"]
+Checks = Literal["none", "in place", "hoisted"]  # where a loop's indices are checked
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,15 @@ class Read:
     despite_errors: bool = False
     loops: bool = False  # find them, for -a
     constants: Mapping[str, str] = field(default_factory=dict)  # the compiler's, as literals
+    checks: Checks = "none"
+
+
+@dataclass(frozen=True)
+class Check:
+    """Write the checked text of a program. The answer is a Checked."""
+
+    source: Source
+    checks: Checks
 
 
 @dataclass(frozen=True)
@@ -89,6 +100,7 @@ class Reading:
     lacks_a_header: bool = False  # it may, although Clang found no error
     interface: Interface = field(default_factory=Interface)
     renamed: frozenset[str] = frozenset()
+    checked: Checked = field(default_factory=Checked)
     without_main: str = ""  # the text for other cells to include
     has_main: bool = False
     reaches_outside: bool = False  # it binds something that a library may fail to define

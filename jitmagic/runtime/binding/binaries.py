@@ -20,9 +20,9 @@ class Binary:
         for symbol, slots in plan.tables.items():
             table = (ctypes.c_size_t * len(slots)).in_dll(loaded, symbol)
             self.addresses.update(zip(slots, table[:], strict=True))
-        call, convert = (ctypes.c_void_p * 2).in_dll(loaded, "jit_catchers")
+        support = (ctypes.c_void_p * 3).in_dll(loaded, "jit_support")
         level = ctypes.cast(getattr(loaded, "omp_get_level", 0), ctypes.c_void_p)
-        self.library = Library(call, convert, level, {}, nogil or threads, threads)
+        self.library = Library(*support, level, {}, {}, nogil or threads, threads)
         self._kept: list[Any] = []
 
     def required(self, slot: int | None) -> int:

@@ -24,8 +24,8 @@ def _fields(type_: type, names: str) -> list[tuple[str, type]]:
 
 class Library(Structure):
     _fields_ = (
-        *_fields(c_void_p, "call convert parallel_level"),
-        ("kinds", py_object),
+        *_fields(c_void_p, "call convert take_bad_index parallel_level"),
+        *_fields(py_object, "sources kinds"),
         *_fields(c_bool, "releases_gil starts_threads"),
     )
 

@@ -18,5 +18,5 @@ _EXCEPTIONS = {
 }
 
 
-def thrown(kind: str, message: bytes) -> NoReturn:
+def thrown(kind: str, message: bytes, sources: object) -> NoReturn:
     raise _EXCEPTIONS[kind](message.decode(errors="replace"))

@@ -3,10 +3,12 @@
 
 // One loaded binary.
 typedef struct {
-    jitmagic_catcher call;     // for the user's functions
-    jitmagic_catcher convert;  // for conversions, which run while the GIL is held
+    jitmagic_catcher call;                // for the user's functions
+    jitmagic_catcher convert;             // for conversions, which run while the GIL is held
+    const char* (*take_bad_index)(void);  // the text of one that is in flight
     int (*parallel_level)(void);
-    PyObject* kinds;  // a dict of the address of each polymorphic Kind, by its type's name
+    PyObject* sources;  // a dict of the cells' texts, by the names that compilers saw
+    PyObject* kinds;    // a dict of the address of each polymorphic Kind, by its type's name
     bool releases_gil;
     bool starts_threads;
 } Library;

@@ -82,7 +82,8 @@ static PyObject* dump_object(const Converter* converter, void* value, Mode mode)
     jitmagic_thunk duplicate = mode == MOVE && converter->move ? converter->move : converter->copy;
     if (mode == BORROW || !duplicate) return borrowed(converter, value);
     void* made;
-    if (!converter->library->convert(NULL, &value, &made, duplicate)) return raise_thrown(), NULL;
+    if (!converter->library->convert(NULL, &value, &made, duplicate))
+        return raise_thrown(converter->library), NULL;
     return adopted(converter, made, false);
 }
 

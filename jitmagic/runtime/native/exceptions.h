@@ -14,15 +14,15 @@ void jitmagic_thrown(const char* kind, const char* text, jitmagic_owner* excepti
     if (exception) __atomic_add_fetch(&exception->users, 1, __ATOMIC_RELAXED);
 }
 
-__attribute__((noinline)) static bool raise_thrown(void) {
+__attribute__((noinline)) static bool raise_thrown(const Library* library) {
     __typeof__(thrown) caught = thrown;
     if (caught.exception) {
         PyObject* error = ((PythonOwner*)caught.exception)->object;
         PyErr_Restore(Py_NewRef(Py_TYPE(error)), Py_NewRef(error), PyException_GetTraceback(error));
         drop(caught.exception);
     } else {
-        Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "thrown", "sy", caught.kind,
-                                       caught.text ? caught.text : ""));
+        Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "thrown", "syO", caught.kind,
+                                       caught.text ? caught.text : "", library->sources));
         free(caught.text);
     }
     return false;
@@ -43,7 +43,7 @@ static jitmagic_owner* take_error(void) {
 }
 
 static bool convert(const Library* library, jitmagic_thunk thunk, void* callee, void* result) {
-    return library->convert(callee, NULL, result, thunk) || raise_thrown();
+    return library->convert(callee, NULL, result, thunk) || raise_thrown(library);
 }
 
 // Runs the user's code, so that a crash or an exception becomes a Python error.
@@ -56,5 +56,5 @@ static bool guarded(const Library* library, jitmagic_catcher catcher, jitmagic_t
     __typeof__(thrown) caught = thrown;  // delivering the output may run other calls
     leave(&frame);
     thrown = caught;
-    return raise_thrown();
+    return raise_thrown(library);
 }

@@ -78,7 +78,10 @@ static void on_fault(int number, siginfo_t* info, void* context) {
         bool addressed = !sent;
 #endif
         const char* cause = cause_of(number, addressed ? info->si_addr : (char*)-1);
-        if (fail(cause, "", program_counter(context))) return;
+        // An exception that cannot leave a function ends in abort().
+        Frame* frame = number == SIGABRT ? armed_frame() : NULL;
+        const char* bad_index = frame ? frame->library->take_bad_index() : NULL;
+        if (fail(bad_index ? "index" : cause, bad_index ?: "", program_counter(context))) return;
     }
     struct sigaction* earlier = &earlier_handlers[number];
     if (earlier->sa_handler == SIG_DFL || earlier->sa_handler == SIG_IGN) {

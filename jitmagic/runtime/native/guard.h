@@ -98,9 +98,9 @@ __attribute__((noinline)) static void raise_crash(Frame* frame) {
     PyObject* trace = PyTuple_New(crash->depth);
     for (int i = 0; trace && i < crash->depth; i++)
         PyTuple_SET_ITEM(trace, i, PyLong_FromVoidPtr(crash->trace[i]));
-    Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "crashed", "OsyN",
+    Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "crashed", "OsyNO",
                                    frame->name ? frame->name : Py_None, crash->cause, crash->detail,
-                                   trace));
+                                   trace, frame->library->sources));
 }
 
 // False, with an error, after a crash.

@@ -54,6 +54,9 @@ static jitmagic_holder let_go(Instance* self) {
     return holder;
 }
 
+JITMAGIC_API size_t jitmagic_borrowers;
+JITMAGIC_API void jitmagic_destroyed(const volatile void* p, size_t n) {}
+
 void jitmagic_freed(void* memory) {
     Instance** bucket = bucket_of(memory);
     if (!__atomic_load_n(bucket, __ATOMIC_RELAXED)) return;

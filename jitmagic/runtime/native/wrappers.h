@@ -130,11 +130,7 @@ void WRAP(__stack_chk_fail)(void) { fail_or_abort("overrun", ""); }
 // std::__glibcxx_assert_fail
 void WRAP(_ZSt21__glibcxx_assert_failPKciS0_S0_)(const char* file, int line, const char* function,
                                                  const char* test) {
-    fail_or_abort(strstr(function, "operator[]") ? "index" : "library", "%s", test);
-}
-
-JITMAGIC_API void jitmagic_bad_index(ptrdiff_t index, int axis, ptrdiff_t size) {
-    fail_or_abort("index", "%td on axis %d, which has size %td", index, axis, size);
+    fail_or_abort("library", "%s", test);
 }
 
 // The compiler's checks for undefined behaviour. Each passes its place in the source first.
@@ -156,6 +152,5 @@ CHECK(sub_overflow_abort, "undefined", "a signed subtraction overflowed")
 CHECK(mul_overflow_abort, "undefined", "a signed multiplication overflowed")
 CHECK(negate_overflow_abort, "undefined", "a negation overflowed")
 CHECK(shift_out_of_bounds_abort, "undefined", "a shift was out of range")
-CHECK(out_of_bounds_abort, "index", "in a built-in array")
 
 #endif

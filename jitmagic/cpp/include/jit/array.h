@@ -12,8 +12,9 @@
 #define JIT_ANYWHERE
 #endif
 
-extern "C" [[noreturn]] void jitmagic_bad_index(std::ptrdiff_t index, int axis,
-                                                std::ptrdiff_t size);
+#ifdef JIT_CHECKED
+#include "checks.h"
+#endif
 
 namespace jit {
 
@@ -38,6 +39,20 @@ inline void drop(Owner* owner) {
 
 struct BadShape {};
 
+#ifdef JIT_CHECKED
+using Index = Subscript;
+
+JIT_INLINE index below(Index i, index size, int axis) { return i._below(size, axis); }
+
+// Only the first index of a call can know its line.
+JIT_INLINE Index beside(Index first, index i) { return {size_t(i), first._file, first._line}; }
+JIT_INLINE Index beside(Index, Index i) { return i; }
+#else
+using Index = index;
+JIT_ANYWHERE inline index below(index i, index, int) { return i; }
+JIT_ANYWHERE inline index beside(index, index i) { return i; }
+#endif
+
 template <class T, int N>
 class View {
   public:
@@ -48,22 +63,30 @@ class View {
         for (int axis = 0; axis < N; axis++) shape_[axis] = shape[axis];
     }
 
-    template <class... Indices>
-    JIT_ANYWHERE T& operator()(Indices... indices) const {
-        static_assert(sizeof...(Indices) == N, "this array needs one index for each dimension");
-        static_assert((!std::is_floating_point_v<Indices> && ...), "an index must be an integer");
-        index offset = 0;
-        int axis = 0;
-        ((offset = offset * shape_[axis] + checked(indices, axis), axis++), ...);
+    template <class... Rest>
+    JIT_ANYWHERE T& operator()(Index first, Rest... rest) const {
+        static_assert(1 + sizeof...(Rest) == N, "this array needs one index for each dimension");
+        static_assert((!std::is_floating_point_v<Rest> && ...), "an index must be an integer");
+        index offset = below(first, shape_[0], N > 1 ? 0 : -1);
+        [[maybe_unused]] int axis = 0;
+        ((axis++, offset = offset * shape_[axis] + below(beside(first, rest), shape_[axis], axis)),
+         ...);
         return data_[offset];
     }
 
-    JIT_ANYWHERE T& operator[](index i) const {
-        static_assert(N == 1, "a[i] is for one dimension; write a(i, j)");
-        return data_[checked(i, 0)];
+    template <class First, class... Rest,
+              std::enable_if_t<std::is_floating_point_v<First>, int> = 0>
+    JIT_ANYWHERE T& operator()(First, Rest...) const {
+        static_assert(!sizeof(First), "an index must be an integer");
+        return *data_;
     }
 
-    JIT_ANYWHERE index shape(int axis) const { return shape_[in_range(axis, 0, N)]; }
+    JIT_ANYWHERE T& operator[](Index i) const {
+        static_assert(N == 1, "a[i] is for one dimension; write a(i, j)");
+        return data_[below(i, shape_[0], -1)];
+    }
+
+    JIT_ANYWHERE index shape(Index axis) const { return shape_[below(axis, N, -1)]; }
     JIT_ANYWHERE const index* shape() const { return shape_; }
     JIT_ANYWHERE T* data() const { return data_; }
     JIT_ANYWHERE T* begin() const { return data_; }
@@ -76,16 +99,6 @@ class View {
     }
 
   private:
-    JIT_ANYWHERE index checked(index i, int axis) const { return in_range(i, axis, shape_[axis]); }
-
-    JIT_ANYWHERE static index in_range(index i, [[maybe_unused]] int axis,
-                                       [[maybe_unused]] index size) {
-#if defined(JIT_CHECKED) && !defined(__CUDA_ARCH__)
-        if (i < 0 || i >= size) jitmagic_bad_index(i, axis, size);
-#endif
-        return i;
-    }
-
     T* data_ = nullptr;
     index shape_[N] = {};
 };

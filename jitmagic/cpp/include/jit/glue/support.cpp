@@ -1,4 +1,5 @@
 // Linked into every bound cell, since it must use the same C++ library. It is compiled once.
+#include <jit/bad_index.cpp>
 #include <jit/glue.h>
 #include <jit/interrupt.h>
 
@@ -14,6 +15,8 @@ void report() {
         jitmagic_thrown("", "", error.exception.get());
     } catch (const jit::interrupt&) {
         jitmagic_thrown("interrupt", "", nullptr);
+    } catch (const jit::detail::BadIndex& error) {
+        jitmagic_thrown("subscript", error.what(), nullptr);
     } catch (const jit::detail::BadShape&) {
         jitmagic_thrown("value", "an array's size cannot be negative", nullptr);
     } catch (const jit::glue::DoesNotFit&) {
@@ -67,11 +70,15 @@ bool catching(void* callee, void** arguments, void* result, jitmagic_thunk thunk
     }
 }
 
+const char* take_bad_index() { return std::exchange(jit::detail::BadIndex::in_flight, nullptr); }
+
 }  // namespace
 
 extern "C" {
 
-JITMAGIC_API jitmagic_catcher jit_catchers[] = {catching<true>, catching<false>};
+// The first fields of the runtime's Library.
+JITMAGIC_API void* jit_support[] = {(void*)catching<true>, (void*)catching<false>,
+                                    (void*)take_bad_index};
 
 // The cell is linked with --wrap for each of these, so the runtime sees what it frees.
 #ifdef __linux__

@@ -1,0 +1,49 @@
+// What a bad index throws. Bound cells and programs each link a copy.
+#include <jit/checks.h>
+
+#include <cstdio>
+#include <stdexcept>
+
+namespace jit::detail {
+
+// Its text is what went wrong, a newline, and the place. An exception that cannot leave a
+// function ends in abort(), so whoever handles that can ask for the one in flight.
+struct BadIndex : std::out_of_range {
+    explicit BadIndex(const char* text) : std::out_of_range(text) { in_flight = what(); }
+    ~BadIndex() override { in_flight = nullptr; }
+
+    static inline thread_local const char* in_flight;
+};
+
+}  // namespace jit::detail
+
+extern "C" {
+
+void jit_bad_index(ptrdiff_t index, size_t size, int axis, const char* file, int line) {
+    char where[32] = "", text[1024];
+    if (axis >= 0) std::snprintf(where, sizeof where, "axis %d with ", axis);
+    std::snprintf(text, sizeof text, "index %td is out of range for %ssize %zu\n%s:%d", index,
+                  where, size, file, line);
+    throw jit::detail::BadIndex(text);
+}
+
+// The compiler's own check, for the built-in arrays that a macro or a header indexes.
+struct OutOfBounds {
+    struct Type {
+        unsigned short kind, width;  // the lowest bit of `width` is the sign
+        char name[1];
+    };
+
+    const char* file;
+    unsigned line, column;
+    const Type *array, *index;
+};
+
+[[gnu::weak]] void __ubsan_handle_out_of_bounds_abort(const OutOfBounds* facts, size_t bits) {
+    int spare = facts->index->width & 1 ? 64 - (1 << (facts->index->width >> 1)) : 0;
+    char text[1024];
+    std::snprintf(text, sizeof text, "index %td is out of range for %s\n%s:%u",
+                  ptrdiff_t(bits << spare) >> spare, facts->array->name, facts->file, facts->line);
+    throw jit::detail::BadIndex(text);
+}
+}

@@ -1,0 +1,89 @@
+"""Copies of the standard library's headers that check an index, and report what they destroy.
+
+The library's own checks cannot serve: they give no index, size or line, and its `operator[]` is
+`noexcept`, so no destructor would run. The copies change no layout.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+from pathlib import Path
+
+from ..builder.build import Task, Workspace
+from ..builder.flags import Flags
+from ..builder.toolchain import Compiler
+from . import prelude
+
+# Those of libstdc++, and then those that only libc++ has.
+_INDEXED = (
+    "bits/stl_vector.h", "bits/stl_bvector.h", "bits/stl_deque.h", "bits/basic_string.h",
+    "array", "span", "string_view",
+    "__vector/vector.h", "__vector/vector_bool.h", "vector", "deque", "string",
+)  # fmt: skip
+_WITH_TERMINATOR = ("bits/basic_string.h", "string")
+_DESTROYING = (
+    "bits/stl_construct.h", "bits/new_allocator.h", "optional",
+    "__memory/construct_at.h", "__memory/allocator.h",
+)  # fmt: skip
+_SUBSCRIPT = re.compile(
+    r"operator\[\] ?\(size_type (?P<name>__\w+)\)(?P<const>\s*const\b)?"
+    r"(?P<space>\s*)(?:noexcept|\w*_NOEXCEPT)?(?P<more>\s*)(?P<end>[{;])"
+)
+_DESTRUCTOR_CALL = re.compile(r"(?m)(?:^|(?<=\{))(\s*)([\w.]+)(->|\.)~(\w+)\(\);")
+
+
+def flags(space: Workspace, compiler: Compiler, checks: bool, reports: bool) -> Flags:
+    """With these, the compiler finds the copies first."""
+    names = _INDEXED * checks + _DESTROYING * reports
+    if not names:
+        return Flags()
+    make = functools.partial(_copy, compiler, names)
+    entry = space.need(Task("library headers", " ".join(names), compiler.key(), make))
+    return Flags(defines=("JIT_CHECKED",) * checks, system_dirs=(entry.path, prelude.INCLUDE))
+
+
+def _copy(compiler: Compiler, names: tuple[str, ...], space: Workspace) -> None:
+    home = next((f for f in compiler.include_dirs if os.path.isfile(f"{f}/vector")), "")
+    for name in names if home else ():
+        if (original := Path(home, name)).is_file():
+            space.depend_on([str(original)])
+            text = original.read_text(encoding="utf-8")
+            changed = _checking(name, text) if name in _INDEXED else _reporting(text)
+            if changed != text:
+                copy = Path(space.output(name))
+                copy.parent.mkdir(exist_ok=True)
+                copy.write_text(_in_place_of(original, name, changed), encoding="utf-8")
+
+
+def _checking(name: str, text: str) -> str:
+    spare = ", -1, 1" * (name in _WITH_TERMINATOR)
+
+    def checked(found: re.Match[str]) -> str:
+        # A library has no instance with this signature, so it must not be left to one.
+        head = "operator[] [[__gnu__::__always_inline__]] (::jit::detail::Subscript __jit)"
+        check = f" size_type {found['name']} = __jit._below(this->size(){spare});"
+        rest = "".join(found.groupdict("")[part] for part in ("const", "space", "more", "end"))
+        return head + rest + check * (found["end"] == "{")
+
+    return _SUBSCRIPT.sub(checked, text)
+
+
+def _reporting(text: str) -> str:
+    def reported(found: re.Match[str]) -> str:
+        space, value, access, type_ = found.groups()
+        address = value if access == "->" else f"__builtin_addressof({value})"
+        return f"{space}JIT_DESTROYING({address}, {type_}), {found[0].lstrip()}"
+
+    return _DESTRUCTOR_CALL.sub(reported, text)
+
+
+def _in_place_of(original: Path, name: str, text: str) -> str:
+    # Before C++14, a constexpr function such as an array's operator[] has one statement.
+    least = 201402 if name == "array" else 201103
+    needed = "checks.h" if name in _INDEXED else "destruction.h"
+    return (
+        f"#if __cplusplus < {least}L\n#include_next <{name}>\n#else\n#include <jit/{needed}>\n"
+        f'#line 1 "{original}"\n{text}\n#endif\n'
+    )

@@ -1,0 +1,181 @@
+"""The cell's text with checks on its built-in arrays, and with its loops' checks hoisted.
+
+Whatever is inserted is followed by a line marker, so messages keep their lines and columns.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from clang.cindex import Cursor, CursorKind
+
+from ...product import Checked
+from .. import lexical
+from . import clang, loops, syntax
+from .accesses import Access, access
+from .parses import Origin, Parse
+from .requests import Checks
+from .syntax import Node
+from .types import Types
+
+_OURS = "::jit::detail::_"
+_UNEVALUATED = (CursorKind.CXX_UNARY_EXPR,)  # sizeof
+# These may stand before a loop and before its copy alike.
+_REPEATABLE = re.compile(
+    r"#\s*pragma\s+(omp\s+(parallel\s+for|simd)|GCC\s+(ivdep|unroll)|clang\s+loop|unroll)\b"
+)
+# These bind a pragma to the loops inside its own, or a name to the way it is used.
+_NESTING = re.compile(r"\b(collapse|ordered|tile)\s*\(|__COUNTER__")
+
+Edit = tuple[int, str]  # insert this text at this offset in the cell
+
+
+def checked(parse: Parse, types: Types, checks: Checks) -> Checked:
+    if checks == "none":
+        return Checked()
+    if parse.errors:  # Clang may have misread anything
+        return Checked(is_partial=True)
+    return _Rewriter(parse, types).checked(checks == "hoisted")
+
+
+class _Rewriter:
+    def __init__(self, parse: Parse, types: Types) -> None:
+        self._parse, self._types, self._text = parse, types, parse.text
+        self._code = lexical.blanked(parse.source.text)
+        marks = re.finditer(r"(?m)^ *# *line +(\d+).*\n", self._code)
+        self._line_marks = [(0, 1), *((mark.end(), int(mark[1])) for mark in marks)]
+        self._missed = False
+
+    def checked(self, hoists: bool) -> Checked:
+        nodes = [node for top in self._tops(Origin.CELL) for node in syntax.tree(top).walk()]
+        accesses = [found for node in nodes if (found := access(node, self._types))]
+        wrappers = {index: call for found in accesses for index, call in self._checks(found)}
+        edits = self._wrapped(wrappers.items())
+        hoists = hoists and bool(accesses) and not _NESTING.search(self._code)
+        for node in nodes if hoists else ():
+            if node.kind == CursorKind.FOR_STMT and not self._is_in_a_copy(node, edits):
+                edits += self._with_copy(node, wrappers)
+        for top in self._tops(Origin.LOCAL_HEADER, Origin.BOUND_HEADER):
+            subscripts = clang.descendants(top, CursorKind.ARRAY_SUBSCRIPT_EXPR)
+            found_there = (access(syntax.tree(cursor), self._types) for cursor in subscripts)
+            self._missed |= any(found and self._needs_check(found) for found in found_there)
+        text = self._edited(0, len(self._text), edits)
+        return Checked(f"#include <jit/checks.h>\n#line 1\n{text}" if edits else "", self._missed)
+
+    def _tops(self, *origins: Origin) -> Iterator[Cursor]:
+        return (top for top in self._parse.declarations() if self._parse.origin(top) in origins)
+
+    def _needs_check(self, found: Access) -> bool:
+        index, size = found.indices[0], found.base.cursor.type.get_canonical().get_array_size()
+        value = clang.evaluate(index.cursor)
+        is_safe = isinstance(value, int) and 0 <= value < size
+        user = found.node.user
+        return found.is_builtin and not is_safe and not (user and user.kind in _UNEVALUATED)
+
+    def _checks(self, found: Access) -> Iterator[tuple[Node, str]]:
+        """Each index that needs it, with the start of the calls to put around it."""
+        user = found.node.user
+        is_address = bool(user and user.kind == CursorKind.UNARY_OPERATOR and user.operator == "&")
+        calls = f"{_OURS}or_end(" * is_address
+        if self._needs_check(found):
+            size = self._length(found.base)
+            self._missed |= not (size and self._span(found.indices[0]))
+            calls = size and f"{_OURS}within({size}, {calls}"
+        elif found.is_builtin:
+            return
+        if calls:
+            yield found.indices[-1], calls
+
+    def _length(self, base: Node) -> str:
+        if (size := base.cursor.type.get_canonical().get_array_size()) >= 0:
+            return str(size)
+        if inner := access(base, self._types):
+            name = self._name(inner.base)
+            return name and f"sizeof({name}[0]) / sizeof({name}[0][0])"
+        name = self._name(base)
+        return name and f"sizeof({name}) / sizeof({name}[0])"
+
+    def _name(self, node: Node) -> str:
+        start, end = self._offsets(node)
+        text = self._code[start:end]
+        return (
+            text
+            if re.fullmatch(r"[\w.:]+(->\w+)?", text) and text.endswith(node.cursor.spelling)
+            else ""
+        )
+
+    # Places in the text
+
+    def _offsets(self, node: Node) -> tuple[int, int]:
+        extent = node.cursor.extent
+        return extent.start.offset - self._parse.start, extent.end.offset - self._parse.start
+
+    def _span(self, index: Node) -> tuple[int, int] | None:
+        """Where an index is written, unless it or its brackets belong to a macro."""
+        assert index.parent
+        start, end = self._offsets(index)
+        first, last = self._offsets(index.parent)
+        before, after = self._code[first:start].rstrip()[-1:], self._code[end:last].lstrip()[:1]
+        is_plain = first < start < end < last and before in ("[", "(", ",")
+        is_plain = is_plain and not clang.is_from_macro(index.parent.cursor.extent.end)
+        return (start, end) if is_plain and after in ("]", ")", ",") else None
+
+    def _wrapped(self, wrappers: Iterable[tuple[Node, str]]) -> list[Edit]:
+        edits = []
+        for index, calls in wrappers:
+            if span := self._span(index):
+                depth = calls.count("(") - calls.count(")")
+                edits += [(span[0], f"{calls}("), (span[1], ")" * (depth + 1))]
+        return edits
+
+    def _edited(self, start: int, end: int, edits: Iterable[Edit]) -> str:
+        parts = []
+        for offset, inserted in sorted(edits, key=lambda edit: edit[0]):
+            parts += [self._text[start:offset].decode(), inserted, self._marker(offset)]
+            start = offset
+        return "".join([*parts, self._text[start:end].decode()])
+
+    def _marker(self, offset: int) -> str:
+        column = offset - self._code.rfind("\n", 0, offset) - 1
+        *_, (start, line) = (mark for mark in self._line_marks if mark[0] <= offset)
+        line += self._code.count("\n", start, offset)
+        return f"\n#line {line}\n{' ' * column}"
+
+    # Loops
+
+    def _is_in_a_copy(self, loop: Node, edits: list[Edit]) -> bool:
+        return bool(edits) and edits[-1][1] == "}" and self._offsets(loop)[0] < edits[-1][0]
+
+    def _with_copy(self, loop: Node, wrappers: dict[Node, str]) -> list[Edit]:
+        span = self._statement(loop)
+        if not span or not (hoisted := loops.hoisted(loop, self._types)):
+            return []
+        inside = {node: wrappers[node] for node in loop.walk() if node in wrappers}
+        for index in hoisted.indices:
+            assert index.parent
+            found = access(index.parent, self._types)
+            if found and found.is_builtin:
+                inside.pop(index, None)
+            else:
+                inside[index] = f"{_OURS}tested("
+        copy = self._marker(span[0]) + self._edited(*span, self._wrapped(inside.items()))
+        return [(span[0], f"{{ if ({hoisted.test}) {{{copy}\n}} else"), (span[1], "}")]
+
+    def _statement(self, loop: Node) -> tuple[int, int] | None:
+        """From its pragmas to its semicolon. None if macros or directives make it hard to copy."""
+        start, end = self._offsets(loop)
+        if not re.match(r"for\b", self._code[start : start + 4]) or "#" in self._code[start:end]:
+            return None
+        end += len(found[0]) if (found := re.match(r"\s*;", self._code[end : end + 200])) else 0
+        while True:
+            before = self._code[:start].rstrip()
+            line_start = before.replace("\\\n", "  ").rfind("\n") + 1
+            if not _REPEATABLE.match(before[line_start:].lstrip()):
+                break
+            start = line_start
+        follows_code = before.endswith((";", "{", "}", ")", "else"))
+        is_plain = follows_code and not before[line_start:].lstrip().startswith("#")
+        is_in_block = loop.parent and loop.parent.kind == CursorKind.COMPOUND_STMT
+        is_plain = is_plain and not (is_in_block and before.endswith(")"))  # that is a macro's
+        return (start, end) if is_plain and self._code[end - 1] in ";}" else None

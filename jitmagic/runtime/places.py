@@ -1,0 +1,24 @@
+"""Says where in the user's text something happened."""
+
+from __future__ import annotations
+
+import linecache
+import os
+from collections.abc import Mapping
+
+from ..diagnostic import CELL
+
+
+def described(place: str, sources: Mapping[str, str]) -> str:
+    """`place` is a compiler's "file:line". `sources` has the texts that are no files."""
+    file, _, number = place.rpartition(":")
+    lines = sources[file].split("\n") if file in sources else linecache.getlines(file)
+    text = "".join(lines[int(number) - 1 : int(number)]).strip()
+    where = f"line {number}" if file == CELL else f"{os.path.normpath(file)}, line {number}"
+    return f"at {where}: {text}" if text else f"at {where}"
+
+
+def bad_index(report: str, sources: Mapping[str, str]) -> str:
+    """`report` is the text of a BadIndex; see cpp/include/jit/bad_index.cpp."""
+    problem, _, place = report.partition("\n")
+    return f"{problem}\n{described(place, sources)}"
