@@ -16,6 +16,7 @@ from .recipe import Recipe
 from .runtime.binding.binaries import Binary, UnusableError
 from .runtime.binding.binder import Binder
 from .runtime.loader import Opened
+from .runtime.outside import outside_places
 from .snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -24,7 +25,10 @@ if TYPE_CHECKING:
 
 def as_binary(recipe: Recipe, built: Built, opened: Opened) -> Binary:
     assert built.plan
-    binary = Binary(built.plan, opened.library, recipe.options.nogil or built.openmp, built.threads)
+    nogil, outside = recipe.options.nogil or built.openmp, outside_places(opened, built.threads)
+    binary = Binary(
+        built.plan, opened.library, nogil, built.threads, None if built.cuda else outside
+    )
     binary.library.sources = recipe.sources
     return binary
 

@@ -23,6 +23,7 @@ Form = Literal[
 ]
 # fmt: on
 Role = Literal["function", "method", "constructor", "operator"]
+Limit = Literal["low", "high"]
 
 RENAMED = "_jit_own"  # the suffix of a cell's name that would clash with a library's
 FROM_FIELDS = "_jit_from_"  # with a count, the constructor of an aggregate from its first fields
@@ -54,6 +55,23 @@ class Type:
     def key(self) -> str:
         """The same in each binary that has the type."""
         return self.cpp.replace(RENAMED, "")
+
+    @property
+    def memory_key(self) -> str:
+        """Types between which pointers are often cast have the same one."""
+        if self.form == "builtin array":
+            return self.parts[0].memory_key
+        return "scalar" if self.form in ("number", "char", "enum") else self.key
+
+    @property
+    def memory_keys(self) -> tuple[str, ...]:
+        """With those of what it holds that is not among its parts."""
+        holds_scalars = self.form in ("string", "string view", "tensor", "unsupported")
+        return (
+            self.memory_key,
+            *["scalar"] * holds_scalars,
+            *[self.form] * (self.form == "builtin array"),
+        )
 
     @property
     def qualified(self) -> str:
@@ -118,6 +136,56 @@ class Type:
 VOID = Type("void", "void", "void")
 
 
+# Where pointers are. A key is a type's `memory_key`.
+
+ANYTHING = "*"
+Span = tuple[int, int, bool]  # an offset, a size, and whether what it points to has pointers too
+WHOLE_BLOCK: Span = (0, 0, True)  # all of the heap block that a value is in
+
+
+@dataclass(frozen=True)
+class Region:
+    """Fields that hold pointers of the same sort."""
+
+    spans: tuple[Span, ...] = ()  # with none, there is no way to look at it
+    aims: frozenset[str] = frozenset()  # the keys of what it may point to without owning that
+    owns: frozenset[str] = frozenset()  # the keys of what is in the memory that it owns
+    adopts: bool = False  # a smart pointer in it may have taken over a raw one
+    shares: bool = False  # it owns through a shared_ptr
+    calls: bool = False  # it has a std::function that is its alone
+
+    @property
+    def points(self) -> bool:
+        return bool(self.aims) or self.adopts
+
+    def at(self, *spans: Span) -> Region:
+        return replace(self, spans=spans)
+
+
+UNKNOWN = Region(aims=frozenset([ANYTHING]), owns=frozenset([ANYTHING]), adopts=True)
+
+
+@dataclass(frozen=True)
+class Memory:
+    regions: tuple[Region, ...] = ()
+    contents: frozenset[str] = frozenset()  # the keys of all that can be reached from it
+
+
+@dataclass(frozen=True)
+class Global:
+    """A variable with static storage, whether it is bound or not."""
+
+    symbol: str
+    region: Region | None
+    is_deep: bool
+    per_thread: bool
+
+
+def may_point_into(aims: frozenset[str], contents: frozenset[str]) -> bool:
+    is_open = ANYTHING in aims or ANYTHING in contents
+    return bool(aims and contents) and (is_open or not aims.isdisjoint(contents))
+
+
 @dataclass(frozen=True)
 class Parameter:
     name: str
@@ -148,6 +216,7 @@ class Function:
     attributed: bool = False  # it has attributes, which may force it to be inlined
     symbol: str = ""  # the linker's name for it, if a library must define it
     scope: tuple[str, ...] = ()  # the namespaces in which its defaults were written
+    unguarded: tuple[Limit, ...] = ()  # of a subscript: those that nothing holds its index to
 
 
 @dataclass(frozen=True)
@@ -197,10 +266,10 @@ class Class:
     by_field: bool = False  # as an aggregate, it can start from its defaults and then be assigned
     declares_constructors: bool = False
     plain: bool = False  # its public fields are its whole state
-    points: bool = False  # it may point to what it does not own
+    size: int = 0
+    memory: Memory = Memory()
     trivial: bool = False  # it is plain old data
     destructs: bool = False  # it has a destructor that does something
-    adopts: bool = False  # it has that or a smart pointer at any depth, and so may free things
     borrows: bool = False  # it can write to a container that is not its own
     copyable: bool = False
     declares_copy: bool = False
@@ -232,9 +301,10 @@ class Interface:
     templates: tuple[Template, ...] = ()
     aliases: tuple[tuple[Name, Type], ...] = ()
     skipped: tuple[tuple[Name, str], ...] = ()  # each with the reason
+    private: tuple[str, ...] = ()  # what it defines at the top level, and does not export
     state: tuple[str, ...] = ()  # the cell's mutable globals and static locals
-    stores: bool = False  # one of those may point to what it is given
-    borrows: bool = False  # or can write to a container that is not its own
+    globals: tuple[Global, ...] = ()
+    borrows: bool = False  # one of those can write to a container that is not its own
     instance: Type | None = None  # the class, when this describes an instance of a class template
 
     @property
@@ -257,6 +327,7 @@ class Binding:
     callee: int | None = None  # the address or the offset that a thunk is given
     defaults: tuple[Binding | None, ...] = ()  # for a parameter that keywords pass over
     doc: str = ""
+    unguarded: tuple[Limit, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -291,3 +362,4 @@ class Plan:
     # The slots in each array that the binary exports.
     tables: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
     failures: Mapping[int, str] = field(default_factory=dict)
+    data: tuple[Region, ...] | None = None  # the globals that have pointers; None if any may

@@ -5,8 +5,10 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import TypeVar
 
 from . import support
@@ -23,6 +25,7 @@ from .runtime.loader import Opened
 T = TypeVar("T")
 
 _ATTEMPTS = 4
+_SHARED_LIBRARY = re.compile(r"\.(so[\d.]*|dylib)$")
 _PYBIND11_REGISTRY = b"_jitmagic_load_0000000000000000"  # see cpp/include/jit/own_pybind11.h
 
 
@@ -50,8 +53,8 @@ def opened(build: Build, recipe: Recipe, product: Product) -> Iterator[Opened]:
         binary = binary.replace(
             _PYBIND11_REGISTRY, _PYBIND11_REGISTRY[:-16] + os.urandom(8).hex().encode()
         )
-    names = (name for name in product.entry.inputs.files if name.endswith((".so", ".dylib")))
-    paths = (os.path.normpath(os.path.join(build.folder, name)) for name in names)
+    names = filter(_SHARED_LIBRARY.search, product.entry.inputs.files)
+    paths = [os.path.normpath(os.path.join(build.folder, name)) for name in names]
     loader.check_libraries({path: fingerprint(path)[0] for path in paths})
     support.prepare(build, product.compiler, binary)
     if "torch" in recipe.options.pkg:
@@ -60,4 +63,4 @@ def opened(build: Build, recipe: Recipe, product: Product) -> Iterator[Opened]:
         library = loader.open_library(folder, binary)
         if recipe.options.debug and recipe.language == "cpp":
             crashes.remember_debug_build(library.path, binary, recipe.numbered_source)
-        yield library
+        yield replace(library, libraries=paths, watched=support.watched())

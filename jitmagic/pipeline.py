@@ -6,6 +6,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from ctypes import CDLL
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -25,13 +26,14 @@ from .session import Exports, Load, Resolved, Session
 from .snapshot import Snapshot
 
 OnBuilt = Callable[[Recipe, Product, float], None]  # also given the seconds that it took
-Code = bytes | ModuleType | Opened  # a program; a module that is yet to run; a bound cell's binary
+Code = bytes | Opened  # a program, or a loaded binary
 
 
 def run(
     session: Session, cell: Resolved, reporter: Reporter, on_built: OnBuilt | None = None
 ) -> Load:
     """`on_built` comes before a program, or a module's top-level code, runs."""
+    session.collect()
     recipe, started = cell.recipe, time.monotonic()
 
     def build_and_load(build: Build) -> tuple[Product, Snapshot, Code]:
@@ -42,12 +44,12 @@ def run(
     seconds = time.monotonic() - started
     if on_built:
         on_built(recipe, product, seconds)
-    if isinstance(code, Opened):
-        exports = _bind(session, cell, product, snapshot, code)
-    elif isinstance(code, ModuleType):
-        exports = _execute(recipe, product, code)
-    else:
+    if isinstance(code, bytes):
         exports = _run_program(recipe, code)
+    elif code.module:
+        exports = _execute(recipe, product, code.module, code.library)
+    else:
+        exports = _bind(session, cell, product, snapshot, code)
     load = Load(cell, product, snapshot, exports, seconds, None if cell.snapshot else os.getpid())
     session.add(load)
     return load
@@ -80,7 +82,9 @@ def _load(build: Build, cell: Resolved, product: Product) -> Code:
         shared.load(build, product.compiler)
     with loading.opened(build, recipe, product) as opened:
         package = "" if built.kind == "cython" else f"{cell.import_name}."
-        return opened if built.kind == "bound" else opened.create_module(package + built.module)
+        if built.kind == "bound":
+            return opened
+        return replace(opened, module=opened.create_module(package + built.module))
 
 
 def _bind(
@@ -99,14 +103,15 @@ def _bind(
     return Exports(binder.module, _public_names(binder.module), product.built.state, binder)
 
 
-def _execute(recipe: Recipe, product: Product, module: ModuleType) -> Exports:
+def _execute(recipe: Recipe, product: Product, module: ModuleType, library: CDLL) -> Exports:
     if recipe.language == "cpp":
         sys.modules[module.__name__] = module
         loader.execute(module)
         return Exports(module, _public_names(module))
-    from .cython import running, state
+    from .cython import releasing, running, state
 
     running.run(recipe, module)
+    releasing.release_when_unused(module, library)
     return Exports(module, _public_names(module), (*product.built.state, *state.generators(module)))
 
 

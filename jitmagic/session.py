@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib.util
 import os
 import re
@@ -11,15 +12,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from .cpp import lexical
 from .inclusion import linked
 from .product import Product
 from .recipe import Recipe
+from .runtime import loader
 from .snapshot import Snapshot
 
 if TYPE_CHECKING:
     from .runtime.binding.binder import Binder
+
+_GROWTH = 48 * 2**20
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,10 @@ class Exports:
         return self.binder.skipped if self.binder else {}
 
     @property
+    def private(self) -> tuple[str, ...]:
+        return self.binder.private if self.binder else ()
+
+    @property
     def variables(self) -> list[str]:
         """The module's live attributes."""
         return self.binder.variables if self.binder else []
@@ -64,7 +73,7 @@ class Exports:
 
 @dataclass(frozen=True, eq=False)
 class Load:
-    """One run of a cell. Its classes are its own, and it lives as long as the process."""
+    """One run of a cell. Its classes are its own, and it lives while anything of it is in use."""
 
     cell: Resolved
     product: Product
@@ -93,8 +102,10 @@ class Load:
 class Session:
     def __init__(self) -> None:
         self.named: dict[str, Load] = {}  # the newest of each name
-        self.by_token: dict[str, Load] = {}
-        self.library_classes: dict[str, Any] = {}
+        self.by_token: WeakValueDictionary[str, Load] = WeakValueDictionary()
+        self.library_classes: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self._unpickled: list[Load] = []
+        self._collected_at = _resident_size()
 
     def resolve(self, recipe: Recipe) -> Resolved:
         recipe = linked(recipe, {name: load.recipe for name, load in self.named.items()})
@@ -114,8 +125,18 @@ class Session:
 
     def add(self, load: Load) -> None:
         vars(load.module).update(__source__=load.recipe.source, __jit_load__=load)
-        sys.modules[load.cell.import_name] = load.module
+        loader.register(load.cell.import_name, load.module)
         self.by_token[load.cell.token] = load
+        if load.process is None:  # the next task will bring the same pickle
+            self._unpickled.append(load)
+
+    def collect(self) -> None:
+        """Python cannot see how much an old run holds, so growth of the process prompts it."""
+        size = _resident_size()
+        if size > self._collected_at + _GROWTH and len(self.by_token) > 1:
+            gc.collect()
+            size = self._collected_at = _resident_size()
+        self._collected_at = min(self._collected_at, size)
 
     def give_name(self, name: str, load: Load) -> None:
         earlier = self.named.get(name)
@@ -127,6 +148,14 @@ class Session:
             free = spec is None or spec.origin is None  # a mere folder is no module
         if free:
             sys.modules[name] = load.module
+
+
+def _resident_size() -> int:
+    """0 where no run is released. Importing psutil would double the time of a first hit."""
+    if sys.platform != "linux":
+        return 0
+    with open("/proc/self/statm") as file:
+        return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ from .product import LIBRARY
 from .runtime import startup
 
 NATIVE = os.path.join(PACKAGE, "runtime", "native")
-_GLUE_SUPPORT = os.path.join(PACKAGE, "cpp", "include", "jit", "glue", "support.cpp")
+_WATCHED = os.path.join(PACKAGE, "cpp", "include", "jit", "glue", "allocation.h")
 _STREAMS = ("_ZSt4cout", "_ZSt4cerr", "_ZSt4clog")
 _USES_STREAMS = b"__wrap__ZSt4c"
 # A first cell waits for the runtime. These passes cost that wait more than they save calls.
@@ -65,13 +65,15 @@ def link_flags(compiler: Compiler) -> list[str]:
 
 
 def watch_flags(compiler: Compiler) -> list[str]:
-    """Let the runtime see what a bound cell frees."""
+    """Let the runtime see what a bound cell allocates and frees."""
     return wrap_flags(compiler, watched())
 
 
 @functools.cache
 def watched() -> list[str]:
-    return re.findall(r"(?m)^WATCH\((\w+)", Path(_GLUE_SUPPORT).read_text())
+    return re.findall(
+        r"(?m)^(?:ALLOCATES\(|FREES\(|WRAP\([^,]*,\s*)(\w+)", Path(_WATCHED).read_text()
+    )
 
 
 def provides(symbol: str) -> bool:

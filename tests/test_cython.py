@@ -185,3 +185,8 @@ def test_a_forgotten_cplus_is_named():
 def test_top_level_code_raises_without_our_frames(kernel):
     error = kernel.run("%%cythonjit\nraise ValueError('top')", fails=True).error
     assert "raise ValueError('top')" in error and "importlib" not in error
+
+
+def test_the_encoding_of_c_strings():
+    source = "# cython: c_string_type=unicode, c_string_encoding=utf8\ndef f(char* s): return s"
+    assert cython(source).f("é") == "é"

@@ -285,6 +285,10 @@ def test_stored_includes_and_cython_open():
     assert sample("cython")["function"](np.ones(3)) == 6
 
 
+def test_what_was_stored_before_indices_were_checked_is_not_checked():
+    assert sample("unchecked")["function"]() == 2
+
+
 def test_a_pickle_from_the_future_is_refused():
     with pytest.raises(jitmagic.JitError, match="newer jitmagic"):
         jitmagic.sharing.pickles.restore(FORMAT + 1, "token", b"", {})

@@ -18,7 +18,7 @@ from ..errors import CompileError, NoInstanceError, missing_symbols
 from ..interface import Plan
 from ..product import Built, Checked, GlueSources, Row
 from ..runtime.loader import demangled
-from . import gluing, listing, prelude, reading
+from . import data, gluing, listing, prelude, reading
 from .gluing import Part
 from .plan import make_plan
 from .reader.requests import Instance, Reading
@@ -112,14 +112,14 @@ class BoundCell:
             self.own.weak = missing
             self.own.compile()
             link(objects)
-        return self._built(Path(library).read_bytes())
+        return self._built(library)
 
     def _unresolved(self, library: str) -> set[str]:
         return {
             name for name in linking.unresolved(self.space, library) if not support.provides(name)
         }
 
-    def _built(self, linked: bytes) -> Built:
+    def _built(self, library: str) -> Built:
         failures = self.own.failures | self.shared.failures
         for bound in self.plan.bindings:  # an instance of a function has nothing else to offer
             if not bound.name.path and (
@@ -133,7 +133,9 @@ class BoundCell:
             failures={
                 n: f.message if f is _UNDEFINED else gluing.reason(f) for n, f in failures.items()
             },
+            data=data.regions(self.space, library, self.plan.interface, self.units.has_libraries),
         )
+        linked = Path(library).read_bytes()
         # An object file names, as plain text, each symbol that it needs.
         code, units = Path(self.objects[0]).read_bytes(), self.units
         # Code that we do not see may call back from a thread, which would wait for the GIL.

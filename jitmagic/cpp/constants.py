@@ -10,6 +10,7 @@ from pathlib import Path
 from ..builder import compiling
 from ..builder.build import Workspace
 from ..errors import CompileError
+from ..product import Checked
 from .lexical import literal
 from .units import Units
 
@@ -25,7 +26,7 @@ def values(units: Units, space: Workspace, text: str, dtypes: Mapping[str, str])
         fields.append(f"long long known{index}; {type_} value{index};")
         items.append(f"{is_known}, {is_known} ? ({type_}){name} : 0")
     table = f"struct {{ {' '.join(fields)} }} jit_constants __attribute__((used))"
-    unit = units.bound(text, f"{table} = {{{', '.join(items)}}};\n")
+    unit = units.bound(text, Checked(), f"{table} = {{{', '.join(items)}}};\n")
     output = space.file("constants.o")
     try:
         compiling.compile_unit(space, replace(unit, silent=True), output)

@@ -59,8 +59,7 @@ class Conversions:
         for signature in type_.parts if loads and form in ("function", "callable") else ():
             self._need(signature.parts[0], loads=True)
             for parameter in signature.parts[1:]:
-                if not (parameter.writes and parameter.value.form == "class"):
-                    self._need(parameter.value, loads=False)
+                self._need(parameter.value, loads=False)
 
 
 def signature_numbers(callable_: Type) -> str:

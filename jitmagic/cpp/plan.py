@@ -114,7 +114,15 @@ class _Planner:
         defaults = (*passed_over, None) if any(passed_over) else ()
         kind: Any = "method" if function.role == "operator" else function.role
         bound = Binding(
-            function.name, kind, parameters, result, tuple(thunks), callee, defaults, function.doc
+            function.name,
+            kind,
+            parameters,
+            result,
+            tuple(thunks),
+            callee,
+            defaults,
+            function.doc,
+            function.unguarded,
         )
         self.bindings.append(self._converted(bound))
         if function.role == "constructor" and required == 1:
@@ -164,7 +172,14 @@ class _Planner:
             thunk = self.slots.thunk(f"{_call(function, given)} = {value};", function.symbol)
             indices = (replace(parameter, default="") for parameter in function.parameters)
             name = replace(function.name, path="__setitem__")
-            self._add(name, "set item", [*indices, Parameter("new_item", item)], VOID, thunk)
+            self._add(
+                name,
+                "set item",
+                [*indices, Parameter("new_item", item)],
+                VOID,
+                thunk,
+                unguarded=function.unguarded,
+            )
 
     def _closure(self, type_: Type) -> Binding:
         result, *types = type_.parts[0].parts
@@ -212,7 +227,10 @@ class _Planner:
         )
         locate = self.slots.generic(f"{_G}locate<{is_field}>")
         self._add(name, "get", reading, result, locate, callee=callee, doc=variable.doc)
-        if not self._obstacles.assignment(type_):
+        if type_.form == "unique" and type_.is_object_pointer and not type_.const:
+            exchange = self.slots.generic(f"{_G}exchange<{is_field}, {type_.cpp}>", type_)
+            self._add(name, "set", writing, type_, exchange, callee=callee)
+        elif not self._obstacles.assignment(type_):
             assign = self.slots.generic(
                 f"{_G}assigner<{is_field}, {type_.cpp}, {as_part(type_)}>()", type_
             )
@@ -278,6 +296,8 @@ class _Planner:
         # A destructor may also release what is no pointer, such as a file descriptor.
         if found.copyable and (found.declares_copy or not (found.destructs or found.shallow_copy)):
             add("_jit_copy", "method", f"maker<{cpp}, {cpp} const&>()")
+        elif found.copyable and not found.shallow_copy:  # for a reference that would be lost
+            add("_jit_duplicate", "method", f"maker<{cpp}, {cpp} const&>()")
         items = found.item and Type("range", cpp, type_.shown, True, (found.item,))
         if items and not self._obstacles.result(items):
             locate = self.slots.generic(f"{_G}locate<true>")

@@ -31,8 +31,11 @@ _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.h")
 _GENERATED = "<generated C>"
 # All of Cython's output includes <omp.h> where OpenMP is on, which does not ask for it.
 _DIRECTIVES = re.compile(r"(?<!#ifdef _OPENMP\n)#\s*(?:include|pragma omp)\b.*")
-# These change the layout of what the shared module holds.
-_NEEDS_OWN_SUPPORT = re.compile(r"CYTHON_[A-Z]|Py_LIMITED_API|subinterpreters_compatible")
+# These change the layout of what the shared module holds. With that module, Cython also leaves out
+# what a cast such as <double[:n]> needs.
+_NEEDS_OWN_SUPPORT = re.compile(
+    r"CYTHON_[A-Z]|Py_LIMITED_API|subinterpreters_compatible|<[\w. ]+\[\s*:[^<>\n]*\]\s*>"
+)
 
 
 def make_binary(project: Project, space: Workspace, beside: Sequence[Task[Any]]) -> Built:
@@ -98,7 +101,7 @@ class _Maker:
         for diagnostic in self.translation.diagnostics:
             if diagnostic.source:
                 space.show(diagnostic)
-        self.code = self.translation.code
+        self.code = self.translation.code + self.translation.releasing
         self.options = self.project.options
         self.common = self.project.library_flags(space)
         self.openmp = self.project.wants_openmp(

@@ -38,6 +38,8 @@ def execute(recipe: Recipe, module: ModuleType, name: str | None) -> None:
         loader.execute(module)
         stays = own == name_from_source(recipe)  # a cell's own name must hide no other module
     finally:
-        if not stays:
+        if stays:
+            loader.register(own, module)
+        else:
             sys.modules.pop(own, None)
             sys.modules.update({own: earlier} if earlier else {})

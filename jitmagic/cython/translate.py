@@ -23,6 +23,7 @@ from ..builder.messages import Sources
 from ..diagnostic import CELL, Diagnostic
 from ..errors import compile_error
 from ..recipe import Recipe
+from . import escapes, releasing
 from .names import SHARED_MODULE, file_name, module_name
 
 _MESSAGE = re.compile(
@@ -46,6 +47,21 @@ class Translation:
     files: list[str] = field(default_factory=list)  # the .pxd and .pxi files that were read
     found_folders: list[str] = field(default_factory=list)  # those of them that are on sys.path
     diagnostics: list[Diagnostic] = field(default_factory=list)
+    releasing: str = ""  # C that lets the module be released, if that is safe
+
+    def survey(self, tree: Any) -> Any:
+        """A stage of Cython's pipeline."""
+        if not escapes.may_escape(tree):
+            own = [
+                e
+                for e in tree.scope.var_entries
+                if e.is_cglobal and e.visibility == "private" and e.used
+            ]
+            self.releasing = releasing.code(
+                [entry.cname for entry in own if entry.type.is_pyobject],
+                [entry.cname for entry in own if entry.type.is_memoryviewslice],
+            )
+        return tree
 
     @property
     def code(self) -> str:
@@ -87,9 +103,8 @@ def translate(
         settings.configure_language_defaults("pyx")
         unit = Main.CompilationSource(source, EncodedString(name), space.path)
         result = Main.create_default_resultobj(unit, settings)
-        error = Pipeline.run_pipeline(
-            Pipeline.create_pyx_pipeline(context, settings, result), unit
-        )[0]
+        *stages, writing = Pipeline.create_pyx_pipeline(context, settings, result)
+        error = Pipeline.run_pipeline([*stages, made.survey, writing], unit)[0]
     space.monitor.log.add("".join(messages).strip())
     sources = Sources({CELL: recipe.numbered_source}, made.files.__contains__, space.folder)
     made.diagnostics = [_diagnostic(text, sources, space) for text in messages]
@@ -204,7 +219,10 @@ def _as_utf8(recipe: Recipe) -> str:
     """A cell is text already, whatever encoding its first lines claim."""
     lines = io.StringIO(recipe.numbered_source).readlines()
     return "".join(
-        [*(re.sub(r"^(\s*#.*?)coding[:=]", r"\1", line) for line in lines[:2]), *lines[2:]]
+        [
+            *(re.sub(r"^(\s*#.*?)(?<!c_string_en)coding[:=]", r"\1", line) for line in lines[:2]),
+            *lines[2:],
+        ]
     )
 
 

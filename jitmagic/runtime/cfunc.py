@@ -6,6 +6,7 @@ import ctypes
 from typing import Any
 
 from ..interface import Type
+from .binding.memory import globals
 from .binding.pointers import CTYPES
 
 
@@ -20,6 +21,7 @@ def as_ctypes(function: Any) -> Any:
     signature = ctypes.CFUNCTYPE(*(_ctype(details.path, type_) for type_ in types))
     if not details.addresses[0]:
         raise TypeError(f"{details.path} is no plain function; call it from one, and pass that")
+    globals.keep_forever(function)  # there is no telling who has the address
     return signature(details.addresses[0])
 
 

@@ -9,7 +9,9 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping
+import sys
+import weakref
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
@@ -17,6 +19,7 @@ from ..errors import CacheError, CompileError, JitError, ToolchainError, missing
 from . import binding, openmp
 
 _process = ctypes.CDLL(None)
+_GONE = ModuleType("a released cell")
 _libraries: dict[str, str] = {}  # the digest of each that cells link to, by its name
 
 
@@ -24,6 +27,9 @@ _libraries: dict[str, str] = {}  # the digest of each that cells link to, by its
 class Opened:
     path: str
     library: ctypes.CDLL
+    libraries: Sequence[str] = ()  # the shared ones that it was linked to
+    watched: Sequence[str] = ()  # the allocator's functions that it wraps
+    module: ModuleType | None = None  # the binary's own, which is yet to run
 
     def create_module(self, name: str) -> ModuleType:
         """Its file must still be there."""
@@ -31,6 +37,19 @@ class Opened:
         return importlib.util.module_from_spec(
             importlib.machinery.ModuleSpec(name, loader, origin=self.path)
         )
+
+
+def register(name: str, module: ModuleType) -> None:
+    """Makes it importable for as long as something else refers to it."""
+
+    def forget(_: object) -> None:
+        # A collection may come while sys.modules is being walked, so no key is removed now.
+        if sys.modules.get(name) is proxy:
+            sys.modules[name] = _GONE
+
+    for gone in [key for key, value in sys.modules.copy().items() if value is _GONE]:
+        del sys.modules[gone]
+    proxy = sys.modules[name] = weakref.proxy(module, forget)
 
 
 def execute(module: ModuleType) -> None:

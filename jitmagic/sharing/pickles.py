@@ -13,6 +13,7 @@ import pickle
 import threading
 import types
 import warnings
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -42,14 +43,13 @@ def restore(
     cells = {name: module.__jit_load__ for name, module in needed.items()}
     with _lock:
         # After a restart, stored objects get the classes of the cell that has just run.
-        ours = (load for load in reversed(by_token.values()) if load.process == os.getpid())
+        ours = (load for load in reversed(list(by_token.values())) if load.process == os.getpid())
         alike = (
             x for x in ours if _payload(x) == payload and x.cell.imported.items() <= cells.items()
         )
-        by_token[token] = (
-            by_token.get(token) or next(alike, None) or _run(version, token, payload, cells)
-        )
-    return by_token[token].module
+        load = by_token.get(token) or next(alike, None) or _run(version, token, payload, cells)
+        by_token[token] = load
+    return load.module
 
 
 def _run(version: int, token: str, payload: bytes, cells: Mapping[str, Load]) -> Load:
@@ -97,11 +97,17 @@ def _reduce_module(load: Load) -> Any:
     return restore, (FORMAT, load.cell.token, _payload(load), needed)
 
 
-_warned: set[Load] = set()
+_warned: weakref.WeakSet[Load] = weakref.WeakSet()
+_payloads: weakref.WeakKeyDictionary[Load, bytes] = weakref.WeakKeyDictionary()
 
 
-@functools.cache
 def _payload(load: Load) -> bytes:
+    if load not in _payloads:
+        _payloads[load] = _as_bytes(load)
+    return _payloads[load]
+
+
+def _as_bytes(load: Load) -> bytes:
     """Plain data, as bytes that a worker who has seen them before need not read."""
     snapshot = load.snapshot.portable()
     data = {

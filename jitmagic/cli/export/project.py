@@ -14,6 +14,7 @@ from pathlib import Path
 from ...builder.versions import PACKAGE
 from ...cpp.units import as_header, include_lines
 from ...errors import OptionError
+from ...interface import UNKNOWN, Plan
 from ...options import Options
 from ...product import Built
 from ...session import Load
@@ -101,9 +102,16 @@ def _bound_sources(name: str, home: str, built: Built) -> dict[str, str]:
         f"{home}/bindings.cpp": _filled("bindings.cpp", values) + glue.own,
         f"{home}/conversions.cpp": _filled("conversions.cpp", values) + glue.shared,
         f"python/{name}/_support/plan.py": _filled(
-            "plan.py", {"plan": pprint.pformat(built.plan, width=200)}
+            "plan.py", {"plan": pprint.pformat(_for_another_link(built), width=200)}
         ),
     }
+
+
+def _for_another_link(built: Built) -> Plan:
+    """Its globals will be elsewhere, and nothing will see what its threads are given."""
+    assert built.plan
+    data = (UNKNOWN,) if built.threads else None if built.plan.data != () else ()
+    return replace(built.plan, data=data)
 
 
 def _requirements(kind: str, options: Options, load: Load) -> dict[str, str]:

@@ -9,7 +9,7 @@ from clang.cindex import Cursor, CursorKind, TranslationUnit
 
 from ...interface import Interface, Name
 from . import clang, constants, state, subscripts
-from .cells import is_main, read_cell
+from .cells import is_main, private_names, read_cell
 from .clashes import without_clashes
 from .classes import Classes
 from .description import Description
@@ -101,8 +101,9 @@ def _describe(found: Description, reading: Reading) -> Reading:
         tuple(found.templates.values()),
         tuple(found.aliases),
         tuple(found.skipped.items()),
+        private=() if instance else private_names(found),
         state=tuple(dict.fromkeys(map(state.name_of, own))),
-        stores=any(found.traits.points(type_) for _, type_ in variables),
+        globals=tuple(state.globals_(found)),
         borrows=any(borrows(type_) for _, type_ in variables),
         instance=made,
     )

@@ -36,6 +36,14 @@ def read_cell(found: Description) -> None:
         _read_macros(found)
 
 
+def private_names(found: Description) -> tuple[str, ...]:
+    kinds = *_FUNCTIONS, *_TYPES, *clang.CLASS_TEMPLATES, CursorKind.VAR_DECL
+    own = (c for c in found.parse.declarations() if found.parse.origin(c) == Origin.CELL)
+    hidden = (c for c in own if c.kind in kinds and not found.is_own(c))
+    at_top = (c for c in hidden if not any(scope.spelling for scope in clang.parents(c)))
+    return tuple(dict.fromkeys(names.python_name(cursor.spelling) for cursor in at_top))
+
+
 def is_main(cursor: Cursor) -> bool:
     is_function = cursor.kind == CursorKind.FUNCTION_DECL
     return is_function and cursor.spelling == "main" and not names.namespaces(cursor)

@@ -13,6 +13,7 @@ from ...interface import Constant, Function, Name, Parameter, Role, Template, Ty
 from . import clang, names
 from .comments import documentation
 from .functions import Functions, UnboundError
+from .memory import Layouts
 from .parses import Origin, Parse
 from .requests import Read
 from .traits import Traits
@@ -37,6 +38,7 @@ class Description:
         self.parse, self.request = parse, request
         self.types = Types(parse)
         self.traits = Traits(self.types)
+        self.layouts = Layouts(self.types, self.traits)
         self.signatures = Functions(parse, self.types)
         self.known = request.known
         self.wanted: dict[str, Wanted] = {}

@@ -14,15 +14,10 @@ from clang.cindex import Cursor, CursorKind, TypeKind
 
 from . import clang, names
 from .accesses import Access, access
-from .syntax import Node
+from .syntax import CASTS, Node
 from .types import DTYPE_KINDS, Types
 
 _UNROLLED = 16  # a compiler unrolls a loop of this many steps, and vectorises the one around it
-_CASTS = (
-    CursorKind.CSTYLE_CAST_EXPR,
-    CursorKind.CXX_STATIC_CAST_EXPR,
-    CursorKind.CXX_FUNCTIONAL_CAST_EXPR,
-)
 # A copy of one of these would mean something else, or it could do anything.
 _UNCOPYABLE = (
     CursorKind.LAMBDA_EXPR, CursorKind.LABEL_STMT, CursorKind.CASE_STMT, CursorKind.DEFAULT_STMT,
@@ -112,7 +107,7 @@ class _Loop:
         if user.kind == CursorKind.UNARY_OPERATOR:
             return user.operator not in ("++", "--", "&")
         # To read a value, or to bind a const reference, Clang adds a conversion.
-        return node.parent is not user or user.kind in _CASTS
+        return node.parent is not user or user.kind in CASTS
 
     def _count(self, loop: Node) -> None:
         counter, start, sign, bound = _header(loop)
@@ -172,14 +167,14 @@ class _Loop:
             return Value(f"{clang.evaluate(node.cursor)}L")
         if node.kind == CursorKind.BINARY_OPERATOR:
             return _combined(node, *map(self._value, node.children))
-        if node.kind in _CASTS and not is_dependent and node.cursor.type.get_size() >= 4:
+        if node.kind in CASTS and not is_dependent and node.cursor.type.get_size() >= 4:
             return self._value(node.children[-1])
         if node.kind == CursorKind.CALL_EXPR and node.children:
             return self._size(node.children[0], node.children[1:])
         declared = node.cursor.referenced if node.kind == CursorKind.DECL_REF_EXPR else None
         if declared in self._counters:
             return Value(f"{{{self._counters[declared]}}}", frozenset([self._counters[declared]]))
-        if declared in self._locals and declared not in self._changed:
+        if declared and declared in self._locals and declared not in self._changed:
             definition = self._locals[declared].children
             if definition and declared.type.get_size() >= 4:
                 return self._value(definition[-1])

@@ -11,6 +11,7 @@ from ...interface import Name, Role, Type, Variable
 from . import clang, names, operators
 from .description import Description, Wanted
 from .functions import UnboundError, value_of, with_self
+from .index_use import unguarded_limits
 from .parses import Origin
 from .traits import Record
 
@@ -132,6 +133,10 @@ class Members:
         declarations = [cursor, *filter(None, [cursor.get_definition()])]
         owner = None if role == "function" else self._type
         function = self._found.signatures.read(declarations, name, role, cpp, owner)
+        indices = [parameter.type.value.dtype[:1] for parameter in function.parameters[1:]]
+        if name.path in ("__getitem__", "__call__") and indices in (["i"], ["u"]):
+            limits = unguarded_limits(cursor, self._found.parse, self._found.types)
+            function = replace(function, unguarded=limits)
         # A member of the class itself hides one that `using` brings in.
         if (signature := (name, *(p.type for p in function.parameters))) not in self._seen:
             self._seen.add(signature)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from clang.cindex import Cursor, CursorKind
+from clang.cindex import Cursor, CursorKind, TLSKind
 
-from ...interface import Type
+from ...interface import Global, Type
 from . import clang, names, operators
 from .description import Description
 from .parses import Origin, Parse
@@ -21,6 +21,20 @@ def variables(found: Description, *origins: Origin) -> Iterator[tuple[Cursor, Ty
         if found.parse.origin(top) in origins:
             own = [top] if top.kind == CursorKind.VAR_DECL else []
             yield from _changeable(found, [*own, *clang.descendants(top, CursorKind.VAR_DECL)])
+
+
+def globals_(found: Description) -> Iterator[Global]:
+    for top in found.parse.declarations():
+        if found.parse.origin(top) == Origin.LIBRARY:
+            continue
+        for cursor in (top, *clang.descendants(top, CursorKind.VAR_DECL)):
+            is_variable = cursor.kind == CursorKind.VAR_DECL and cursor.is_definition()
+            if is_variable and clang.has_global_storage(cursor) == 1:
+                type_ = found.types(cursor.type)
+                is_fixed = type_.const and type_.target.const and type_.form != "class"
+                region = None if is_fixed else found.layouts.region(type_, False)
+                is_local = cursor.tls_kind != TLSKind.NONE
+                yield Global(cursor.mangled_name, region, found.layouts.is_deep(type_), is_local)
 
 
 def name_of(variable: Cursor) -> str:

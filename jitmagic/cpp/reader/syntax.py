@@ -11,6 +11,11 @@ from clang.cindex import Cursor, CursorKind
 
 from . import clang
 
+CASTS = (
+    CursorKind.CSTYLE_CAST_EXPR,
+    CursorKind.CXX_STATIC_CAST_EXPR,
+    CursorKind.CXX_FUNCTIONAL_CAST_EXPR,
+)
 _INVISIBLE = (CursorKind.UNEXPOSED_EXPR, CursorKind.PAREN_EXPR)
 
 

@@ -49,7 +49,7 @@ class Traits:
             names.is_standard(declared),
         )
 
-    def _reached(self, type_: Type, through: Callable[[Type], bool]) -> Iterator[Type]:
+    def reached(self, type_: Type, through: Callable[[Type], bool]) -> Iterator[Type]:
         """The type, and at any depth the parts of those that pass `through`."""
         pending, seen = [type_], set[Type]()
         while pending:
@@ -66,7 +66,7 @@ class Traits:
                 pending += [part for _, part in (*record.bases, *record.fields)]
 
     def _owned(self, type_: Type) -> Iterator[Type]:
-        return self._reached(type_, lambda t: t.form not in ("pointer", "reference", "function"))
+        return self.reached(type_, lambda t: t.form not in ("pointer", "reference", "function"))
 
     def _held(self, type_: Type, until: Callable[[Cursor], bool]) -> Iterator[Type]:
         """What is copied with it, as far as classes with a function of their own for that."""
@@ -76,7 +76,7 @@ class Traits:
                 return not self.record(found.cpp).find(until)
             return found.form not in ("pointer", "reference", "function", "unique", "shared")
 
-        return self._reached(type_, through)
+        return self.reached(type_, through)
 
     def points(self, type_: Type) -> bool:
         return any(
@@ -88,9 +88,6 @@ class Traits:
 
     def has_smart_parts(self, type_: Type) -> bool:
         return any(found.form in ("unique", "shared", "function") for found in self._owned(type_))
-
-    def adopts(self, type_: Type) -> bool:
-        return any(t.form in ("unique", "shared") or self.destructs(t) for t in self._owned(type_))
 
     def destructs(self, type_: Type) -> bool:
         record = self.record(type_.cpp) if type_.form == "class" else None

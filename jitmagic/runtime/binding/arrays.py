@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from ...interface import Type
+from .descriptions import Level
 
 _LARGE_BYTES = 2**22
 _KINDS = {"b": "bool", "i": "int", "u": "uint", "f": "float", "c": "complex"}
@@ -36,7 +37,7 @@ def refusal(value: Any) -> str:
 
 
 def as_array(
-    value: Any, kind: str, size: int, ndim: int, writable: bool, fortran: bool, convert: bool
+    value: Any, kind: str, size: int, ndim: int, writable: bool, fortran: bool, level: int
 ) -> Any:
     import numpy as np
 
@@ -47,8 +48,9 @@ def as_array(
         if array is None:
             if writable:
                 raise TypeError("a write would land in a copy; pass an array, or make it const")
-            if not convert:
+            if level == Level.EXACT:
                 raise TypeError("it needs converting")
+            _refuse_masks(value)
             array = np.asarray(value)
             if array.ndim == 0 and array.dtype.kind in "OU":
                 raise TypeError("it is not a sequence of numbers")
@@ -59,7 +61,7 @@ def as_array(
         fault = _fault(array, dtype, writable, fortran)
         if fault is None:
             return array
-        if writable or not (convert or array.dtype == dtype):
+        if writable or level < _level_between(array.dtype, dtype):
             raise TypeError(fault)
         _check_cast(array, dtype)
         if array.nbytes >= _LARGE_BYTES and (fault, dtype.name) not in _warned:
@@ -68,11 +70,61 @@ def as_array(
         return np.array(array, dtype, order="F" if fortran else "C")
 
 
+def _level_between(given: Any, wanted: Any) -> Level:
+    """As in native/numbers.h. An integer's range is checked later."""
+    import numpy as np
+
+    if (given.kind, given.itemsize) == (wanted.kind, wanted.itemsize):
+        return Level.EXACT
+    if given.kind in "iu" and wanted.kind in "iu":
+        return (
+            Level.WIDER
+            if given.itemsize < wanted.itemsize or wanted.itemsize == 8
+            else Level.LOSSLESS
+        )
+    if not np.can_cast(given, wanted):
+        return Level.ANY
+    return Level.WIDER if given.kind == wanted.kind else Level.LOSSLESS
+
+
+def _refuse_masks(value: Any) -> None:
+    """NumPy drops those of the rows of a list."""
+    if "numpy.ma" in sys.modules and isinstance(value, list | tuple):
+        if not {int, float}.issuperset(map(type, value)):
+            for row in value:
+                _refuse_masks(row)
+    elif hasattr(value, "_mask"):
+        shared_view(value, writable=False)
+
+
+def only_item(array: Any) -> Any:
+    """Of an array that is passed as a number."""
+    with remembering_refusal(array):
+        if array.ndim:
+            raise TypeError("it is not a single number")
+        return shared_view(array, writable=False)[()]
+
+
+def is_in_place(type_: Type, array: Any) -> bool:
+    import numpy as np
+
+    return _fault(array, np.dtype(type_.parts[0].dtype), False, type_.fortran) is None
+
+
+def as_argument(dtype: str, items: Any) -> Any:
+    """A callback's own copy of a sequence of numbers."""
+    import numpy as np
+
+    return np.array(items, dtype)
+
+
 def _pointed_to(value: Any, dtype: Any) -> Any:
     """What only a pointer takes: C's own values and pointers, and bytes of either sign."""
     import numpy as np
 
     if isinstance(value, ctypes._Pointer):
+        if (place := getattr(value, "_jit_place", None)) is not None and not place._jit_value:
+            raise TypeError("C++ has freed what it points to")
         first = np.ctypeslib.as_array(value, (1,))
         first.flags.writeable = "__setitem__" not in vars(type(value))
         if first.dtype != dtype:  # converting would copy one element of many

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Sequence
 from typing import Any
 
 from ...interface import Plan
 from .descriptions import Library
+from .memory import globals
 
 
 class UnusableError(Exception):
@@ -14,7 +16,17 @@ class UnusableError(Exception):
 
 
 class Binary:
-    def __init__(self, plan: Plan, loaded: ctypes.CDLL, nogil: bool, threads: bool) -> None:
+    """`outside` has the other places in which its code can store pointers. With any of those, or
+    with None, what is outside may point into it, and so it is never released."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        loaded: ctypes.CDLL,
+        nogil: bool,
+        threads: bool,
+        outside: Sequence[Any] | None = None,
+    ) -> None:
         self.plan = plan
         self.addresses: dict[int | None, int] = {None: 0}
         for symbol, slots in plan.tables.items():
@@ -22,8 +34,13 @@ class Binary:
             self.addresses.update(zip(slots, table[:], strict=True))
         support = (ctypes.c_void_p * 3).in_dll(loaded, "jit_support")
         level = ctypes.cast(getattr(loaded, "omp_get_level", 0), ctypes.c_void_p)
-        self.library = Library(*support, level, {}, {}, nogil or threads, threads)
+        self.library = Library(*support, level, {}, {}, self, nogil or threads, threads)
         self._kept: list[Any] = []
+        if outside is None or outside:
+            own = globals.place_of(loaded, plan.data)
+        else:
+            own = globals.releasing_place_of(loaded, plan.data, self.library)
+        self.places = own, *(outside or ())
 
     def required(self, slot: int | None) -> int:
         if slot is not None and slot in self.plan.failures:

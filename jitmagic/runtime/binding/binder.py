@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 from ...interface import Binding, Class, Enum, Name, Template
@@ -14,7 +13,7 @@ from . import aggregates, classes, subscripts
 from .binaries import Binary, UnusableError
 from .descriptions import Kind
 from .functions import Functions
-from .lifetimes import Lifetimes
+from .memory.things import aiming
 from .modules import new_scope
 from .variables import Field, Variable
 
@@ -36,26 +35,31 @@ class Binder:
         import_name: str,
         source: str = "",
         known: Mapping[str, Any] | None = None,
-        library_classes: dict[str, Any] | None = None,
+        library_classes: MutableMapping[str, Any] | None = None,
     ) -> None:
         self.module = new_scope(import_name)
         self.objects: dict[str, Any] = {"": self.module}
         self.classes: dict[str, Any] = dict(known or {})  # and enums, by their types' keys
         self.skipped: dict[str, str] = {}
         self.variables: list[str] = []
+        self.private: tuple[str, ...] = ()
         self.mentioned: dict[str, Any] = {}  # classes that are here for a signature's sake
         self.make_template: MakeTemplate | None = None
         self.module._jit_find = self.objects.__getitem__
         self.module._jit_find_class = self.classes.__getitem__
         self.attributes = {"__module__": import_name, "__source__": source}
-        self._library_classes = {} if library_classes is None else library_classes
+        self._library_classes: MutableMapping[str, Any] = (
+            {} if library_classes is None else library_classes
+        )
         self._kinds: dict[str, int] = {}
-        self._kept: dict[int, Any] = {}
+        self._binaries: list[Binary] = []
+        self._is_a_guest = bool(known)
         for made in self.classes.values():
             self._know_kind(made)
 
     def bind_cell(self, binary: Binary) -> None:
         self._bind(binary, self._define_types(binary, is_instance=False))
+        self.private = binary.plan.interface.private
         for name, type_ in binary.plan.interface.aliases:
             if (path := self.path(name)) in self.mentioned or not (
                 path in self.objects or path in self.variables
@@ -86,7 +90,7 @@ class Binder:
         """Returns the owners whose members are this binary's to supply."""
         interface, owners = binary.plan.interface, set() if is_instance else {""}
         binary.library.kinds = self._kinds
-        self._kept[id(binary)] = binary
+        self._binaries.append(binary)
         hiding = {bound.name.path for bound in binary.plan.bindings if not bound.name.owner}
         for declared in interface.types:
             key, library = declared.type.key, declared.library
@@ -95,8 +99,8 @@ class Binder:
             path = self.path(declared.name)
             while path in hiding or (path in self.objects and not declared.exported):
                 path += "_"
-            if library in self._library_classes:
-                made = self._library_classes[library]
+            if (shared := self._library_classes.get(library)) is not None:
+                made = shared
             elif isinstance(declared, Class):
                 made = self._make_class(binary, declared, path)
             else:
@@ -137,6 +141,7 @@ class Binder:
         reason = reason if declared.complete else "it is an opaque handle"
         attributes: dict[str, Any] = self._identity(declared, path) | {
             "_jit_class": declared,
+            "_jit_memory": declared.memory,
             "_jit_fields": [],
             "_jit_computed": set(),
             "_jit_plain": declared.plain and declared.described,
@@ -145,9 +150,13 @@ class Binder:
         }
         made = classes.make_class(path, list(bases), attributes)
         library, identify = ctypes.addressof(binary.library), addresses[slots.identify]
-        made._jit_kind = Kind(
-            made, library, addresses[slots.destroy], identify, declared.trivial, upcasts
+        destroy = addresses[slots.destroy]
+        kind = Kind(
+            made, library, destroy, identify, declared.size, declared.trivial, upcasts=upcasts
         )
+        if (spans := aiming(declared.memory)) is not None:
+            kind.aiming = spans
+        made._jit_kind = kind
         if identify:
             _IDENTIFY(identify)(None, None, found := (ctypes.c_char_p * 2)())
             made._jit_type_name = (found[0] or b"").decode()
@@ -175,8 +184,7 @@ class Binder:
 
     def _bind(self, binary: Binary, owners: set[str]) -> Functions:
         plan, interface = binary.plan, binary.plan.interface
-        lifetimes = Lifetimes(interface.classes, interface.stores, self._kept)
-        functions = Functions(binary, self.classes, lifetimes, self.attributes)
+        functions = Functions(binary, self.classes, self._is_a_guest, self.attributes)
         skipped = {name: reason for name, reason in plan.skipped if name.owner in owners}
         groups: dict[tuple[Name, str], list[Any]] = defaultdict(list)
         for bound in plan.bindings:
@@ -252,15 +260,16 @@ class Binder:
     def _put_function(self, path: str, kind: str, function: Any, other: Any) -> None:
         scope, _, name = path.rpartition(".")
         owner = self._scope(scope)
+        limits = subscripts.unguarded_limits(function)
         if kind == "set item":
-            function = functools.partialmethod(subscripts.set_item, function)
+            function = subscripts.guarded(subscripts.item_setter(function), limits)
         elif other:  # a static overload and a method share their name
             function = classes.Either(
                 *((function, other) if kind == "function" else (other, function))
             )
         self.objects[path] = function
         if name == "__getitem__":
-            function = subscripts.by_subscript(function)
+            function = subscripts.guarded(subscripts.by_subscript(function), limits)
             if "__iter__" not in vars(owner):  # or Python would index until memory runs out
                 owner.__iter__ = getattr(owner, "__iter__", None) or subscripts.by_index
         if name == "__eq__" and isinstance(owner, classes.Class):

@@ -45,7 +45,6 @@ class Object:
     _jit_fields: ClassVar[list[str]]
     _jit_plain: ClassVar[bool]  # its fields are its whole state
     _jit_value: int
-    _jit_keep: dict[int, Any] | None
 
     def __repr__(self) -> str:
         name = type(self).__qualname__
@@ -90,9 +89,7 @@ class Object:
     def __copy__(self) -> Any:
         bound = vars(type(self))
         if "_jit_copy" in bound:
-            duplicate = bound["_jit_copy"](self)
-            duplicate._jit_keep = dict(self._jit_keep or {})
-            return duplicate
+            return bound["_jit_copy"](self)
         raise TypeError(
             f"cannot copy this {type(self).__qualname__}: it has no safe copy constructor"
         )

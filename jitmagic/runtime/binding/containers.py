@@ -38,7 +38,7 @@ def _items(value: Any, level: int) -> tuple[Any, ...]:
 def _members(value: Any, level: int) -> tuple[Any, ...]:
     if isinstance(value, Set):
         return tuple(value)
-    if level < Level.SAME_KIND or isinstance(value, str | bytes):
+    if level < Level.WIDER or isinstance(value, str | bytes):
         raise TypeError("it is not a set")
     return tuple(value) if isinstance(value, Mapping) else _items(value, level)
 

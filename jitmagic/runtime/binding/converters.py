@@ -15,7 +15,7 @@ from .descriptions import Converter, Layout, Method, Mode, Write
 
 _WORD = struct.calcsize("P")
 _UNIQUE_SIZE = 7 * _WORD  # see Unique in native/loading.h
-_HOOKS = dict.fromkeys(("type", "unpack", "pack", "check", "complain", "write_back"))
+_HOOKS = dict.fromkeys(("type", "unpack", "pack", "check", "complain", "write_back", "as_array"))
 _METHODS = {
     "string": Method.STRING, "string view": Method.STRING, "span": Method.BLOCK,
     "matrix": Method.BLOCK, "matrix view": Method.BLOCK, "matrix expression": Method.BLOCK,
@@ -176,11 +176,25 @@ class Converters:
         result, *parameters = signature.parts
         parts = [self._part(result, True, points=result.points)]
         for parameter in parameters:
-            mode = Mode.BORROW if parameter.writes else Mode.COPY
-            mode = mode if parameter.form == "reference" else Mode.MOVE
-            parts.append(self._part(parameter.value, False, mode=mode))
+            parts.append(self._part(parameter.value, False, **self._passing(parameter)))
         complain = functools.partial(spelling.refuse_answer, result, self._classes)
-        return self._converter(self._parts(parts) | {"complain": complain})
+        forms = {part.form for parameter in parameters for part in parameter.walk()}
+        lends = not forms.isdisjoint(("class", "pointer", "span", "array", "builtin array"))
+        return self._converter(self._parts(parts) | {"complain": complain, "lends": lends})
+
+    def _passing(self, parameter: Type) -> Fields:
+        """How a callback gets it."""
+        value = parameter.value
+        declared = self._classes[value.key]._jit_class if value.form == "class" else None
+        is_borrowed = parameter.writes or (declared and declared.virtuals)
+        mode = Mode.BORROW if is_borrowed else Mode.COPY
+        fields: Fields = {"mode": mode if parameter.form == "reference" else Mode.MOVE}
+        if value.form in ("vector", "sequence", "fixed sequence") and value.parts[0].is_element:
+            fields["as_array"] = functools.partial(arrays.as_argument, value.parts[0].dtype)
+        if declared and parameter.writes and declared.plain and not declared.virtuals:
+            memory = declared.memory
+            fields["is_flat"] = "builtin array" in memory.contents and not memory.regions
+        return fields
 
 
 def _writing(value: Type) -> Fields:

@@ -15,7 +15,8 @@ Method = enum.IntEnum("Method", (
 # fmt: on
 Mode = enum.IntEnum("Mode", ("MOVE", "COPY", "BORROW"), start=0)
 Write = enum.IntEnum("Write", ("NONE", "CONTENTS", "IF_RESEATED"), start=0)
-Level = enum.IntEnum("Level", ("EXACT", "SAME_KIND", "ANY"), start=0)
+Level = enum.IntEnum("Level", ("EXACT", "WIDER", "LOSSLESS", "ANY"), start=0)
+Territory = enum.IntEnum("Territory", ("NONE", "SHALLOW", "DEEP", "SHARED"), start=0)
 
 
 def _fields(type_: type, names: str) -> list[tuple[str, type]]:
@@ -25,7 +26,7 @@ def _fields(type_: type, names: str) -> list[tuple[str, type]]:
 class Library(Structure):
     _fields_ = (
         *_fields(c_void_p, "call convert take_bad_index parallel_level"),
-        *_fields(py_object, "sources kinds"),
+        *_fields(py_object, "sources kinds types"),
         *_fields(c_bool, "releases_gil starts_threads"),
     )
 
@@ -34,8 +35,9 @@ class Kind(Structure):
     _fields_ = (
         ("type", py_object),
         *_fields(c_void_p, "library destroy identify"),
+        ("size", c_size_t),
         ("is_trivial", c_bool),
-        ("upcasts", py_object),
+        *_fields(py_object, "aiming upcasts"),
     )
 
 
@@ -55,13 +57,13 @@ class Converter(Structure):
         *_fields(c_void_p, "shape parts"),
         ("part_count", c_size_t),
         *_fields(c_void_p, "back library kind build split copy move destroy"),
-        *_fields(py_object, "type unpack pack check complain write_back"),
-        *_fields(c_bool, "needs_unload points"),
+        *_fields(py_object, "type unpack pack check complain write_back as_array"),
+        *_fields(c_bool, "needs_unload points lends is_flat"),
     )
 
 
 class Argument(Structure):
-    _fields_ = (("converter", c_void_p), ("offset", c_size_t))
+    _fields_ = (("converter", c_void_p), ("offset", c_size_t), ("lent", c_bool))
 
 
 class Overload(Structure):
@@ -70,6 +72,7 @@ class Overload(Structure):
         *_fields(c_ssize_t, "count required"),
         *_fields(c_void_p, "arguments result"),
         ("size", c_size_t),
-        *_fields(py_object, "names defaults after"),
+        *_fields(py_object, "names defaults holders overlaps after"),
+        *_fields(c_bool, "careful finishes lends moves_pointers makes_holder"),
         *_fields(c_bool, "constructs writes takes"),
     )

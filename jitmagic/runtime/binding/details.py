@@ -117,7 +117,7 @@ class Details:
             )
         if isinstance(value, binding.native.Instance):
             if not value._jit_value:
-                return "it was moved into C++ or deleted there, or its __init__ has not run"
+                return "it was moved into C++, deleted or moved there, or its __init__ has not run"
             if value._jit_readonly:
                 return "it is const, or a copy of an element where a write would have no effect"
             parts = wanted.walk() if wanted else ()

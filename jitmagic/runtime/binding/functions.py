@@ -5,36 +5,41 @@ from __future__ import annotations
 import ctypes
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
-from ...interface import Binding, Type
+from ...interface import UNKNOWN, WHOLE_BLOCK, Binding, Type
 from .. import binding
+from . import overlaps
 from .binaries import Binary, UnusableError
 from .converters import Converters
 from .descriptions import Argument, Converter, Mode, Overload
 from .details import Details
-from .lifetimes import Lifetimes
+from .memory.lifetimes import Lifetimes
+from .memory.things import new_place
 
 _PREFERRED = "b1 i4 i8 u4 u8 i2 u2 i1 u1 i16 u16 f8 f16 f4 c16 c32 c8".split()  # noqa: SIM905
 _WIDEST_ALIGNMENT = 64
+_MOST_ON_STACK = 1024  # as in native/loading.h
+_CAPTURES = replace(UNKNOWN, spans=(WHOLE_BLOCK,), calls=True)
 
 
 class Functions:
-    """Those of one binary. `attributes` go on each."""
+    """Those of one binary. `attributes` go on each. A guest uses other cells' classes."""
 
     def __init__(
         self,
         binary: Binary,
         classes: Mapping[str, Any],
-        lifetimes: Lifetimes,
+        is_a_guest: bool,
         attributes: Mapping[str, Any],
     ) -> None:
         self._binary, self._classes = binary, classes
-        self._lifetimes, self._attributes = lifetimes, attributes
+        self._is_a_guest, self._attributes = is_a_guest, attributes
         self._converters = Converters(binary, classes, self._closure)
         self._closures: dict[int, Overload] = {}
 
-    def overload(self, path: str, bound: Binding) -> Overload:
+    def overload(self, path: str, bound: Binding, *captures: Any) -> Overload:
         """Raises UnusableError if the binary lacks a part of it."""
         binary, constructs = self._binary, bound.kind == "constructor"
         thunks = [binary.required(bound.thunks[0])]
@@ -50,6 +55,16 @@ class Functions:
         mode = Mode.COPY if bound.result.value.form == "range" else Mode.BORROW
         result = self._converters.result(bound.result, mode)
         arguments, size = _slots(result, converters)
+        places = (*binary.places, *captures)
+        lifetimes = Lifetimes(path, bound, self._classes, places, self._is_a_guest)
+        for index, argument in enumerate(arguments):
+            argument.lent = lifetimes.keeps_converted(index)
+        check = overlaps.checker(path, bound.parameters)
+        writes = any(converter.write for converter in converters)
+        takes = any(_takes(type_.converted) for type_ in types)
+        calls_back = any(part.form in ("function", "callable") for t in types for part in t.walk())
+        has_copies = check is not None and overlaps.always_copies(bound.parameters)
+        needs = writes, takes, calls_back, has_copies, lifetimes.finishes, lifetimes.lends
         return Overload(
             library=ctypes.addressof(binary.library),
             callee=binary.required(bound.callee),
@@ -61,10 +76,17 @@ class Functions:
             size=size,
             names=tuple(sys.intern(parameter.name) for parameter in bound.parameters),
             defaults=tuple(map(self._default, bound.defaults)) or (None,) * len(types),
-            after=self._lifetimes.hook(path, bound),
+            holders=lifetimes.holders,
+            overlaps=check,
+            after=lifetimes,
+            careful=any(needs) or size > _MOST_ON_STACK,
+            finishes=lifetimes.finishes,
+            lends=lifetimes.lends,
+            moves_pointers=lifetimes.moves_pointers,
+            makes_holder=lifetimes.makes_holder,
             constructs=constructs,
-            writes=any(converter.write for converter in converters),
-            takes=any(_takes(type_.converted) for type_ in types),
+            writes=writes,
+            takes=takes,
         )
 
     def function(
@@ -92,16 +114,19 @@ class Functions:
             return None
 
     def _closure(self, bound: Binding, address: int, owner: Any) -> Any:
+        place = new_place(address, 0, [_CAPTURES])
+        place._jit_owners = (owner, self._binary)
         if id(bound) not in self._closures:
             try:
-                self._closures[id(bound)] = self.overload("function", bound)
+                stand_in = new_place(1, 0, [_CAPTURES])
+                self._closures[id(bound)] = self.overload("function", bound, stand_in)
             except UnusableError as error:
                 raise TypeError(f"this std::function cannot be called: {error}") from None
         overload = Overload.from_buffer_copy(self._closures[id(bound)])
-        overload.callee = address
+        overload.callee, overload.holders = address, (*overload.holders[:-1], place)
         function = self.function("function", [(bound, overload)], _refuse)
         function._jit_details.addresses = [0]
-        function._jit_details.keep.append(owner)
+        function._jit_place = place
         return function
 
 

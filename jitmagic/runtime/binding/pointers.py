@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import operator
 import struct
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ...interface import Type
 from .. import binding
 from .arrays import remembering_refusal, shared_view
 from .descriptions import Level
+from .memory.things import instance_behind, lent
 
 CTYPES: dict[str, Any] = {
     "b1": ctypes.c_bool, "f4": ctypes.c_float, "f8": ctypes.c_double, "f16": ctypes.c_longdouble,
@@ -29,7 +32,7 @@ _capsule_address = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c
 class Pointer:
     """What the results below have in common."""
 
-    _jit_keep: dict[int, Any] | None = None  # what it may point into
+    _jit_place: Any = None  # stands for the memory that it points to
 
     def __iter__(self) -> NoReturn:
         raise TypeError("a pointer has no length; index it, as in p[0] or p[:n]")
@@ -40,6 +43,7 @@ class Handle(Pointer):
 
     def __init__(self, address: int) -> None:
         self.address = address
+        self._jit_place = binding.native.refer(address)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} at {self.address:#x}>"
@@ -61,6 +65,7 @@ def handle(data: bytes) -> Handle | None:
 
 def any_address(target: Type, value: Any, level: int) -> tuple[bytes, Any]:
     with remembering_refusal(value):
+        _check_alive(value)
         if value is None or isinstance(value, Handle):
             return _POINTER.pack(value.address if value else 0), None
         if level < Level.ANY:
@@ -83,7 +88,14 @@ def any_address(target: Type, value: Any, level: int) -> tuple[bytes, Any]:
 
 def to_numbers(target: Type, data: bytes) -> Any:
     pointer = _pointer_class(target.dtype, target.const).from_buffer_copy(data)
+    if pointer:
+        pointer._jit_place = binding.native.refer(*_POINTER.unpack(data))
     return pointer or None
+
+
+def _check_alive(value: Any) -> None:
+    if (place := getattr(value, "_jit_place", None)) is not None and not place._jit_value:
+        raise TypeError("C++ has freed what it points to")
 
 
 @functools.cache
@@ -92,10 +104,17 @@ def _pointer_class(dtype: str, const: bool) -> Any:
         raise TypeError("this pointer is const")
 
     base = ctypes.POINTER(CTYPES[dtype])
-    attributes = {"_type_": base._type_, "__iter__": Pointer.__iter__, "_jit_keep": None}
+    attributes = {"_type_": base._type_, "__iter__": Pointer.__iter__, "_jit_place": None}
     return type(base)(
         base.__name__, (base,), attributes | ({"__setitem__": refuse} if const else {})
     )
+
+
+def _belonging_to(item: Any, owners: list[Any]) -> Any:
+    instance = instance_behind(item)
+    if instance is not None and not (instance._jit_owner or instance._jit_owners):
+        instance._jit_owners = tuple(owners)
+    return item
 
 
 class Pointers(Handle):
@@ -106,11 +125,10 @@ class Pointers(Handle):
         self._listed = listed
 
     def __getitem__(self, index: int) -> Any:
+        _check_alive(self)
         found = ctypes.c_size_t.from_address(self.address + index * _POINTER.size).value
         item = binding.native.dump_pointer(self._listed.dumper, found)
-        if hasattr(item, "_jit_keep"):
-            item._jit_keep = {id(self): self}
-        return item
+        return _belonging_to(item, [self._jit_place])
 
 
 class Listed:
@@ -136,24 +154,23 @@ class Listed:
         (address,) = _POINTER.unpack(data)
         return Pointers(address, self) if address else None
 
-    def write_back(self, target: Any, pointers: Pointers) -> None:
+    def write_back(self, target: Any, _: Any, pointers: Pointers) -> Callable[[], None] | None:
         if target is None or isinstance(target, Pointers):
-            return
+            return None
         array = (ctypes.c_size_t * (2 * len(target) + 1)).from_address(pointers.address)
         before, after = array[len(target) + 1 :], array[: len(target)]
         if before == after:
-            return
+            return None
         if not isinstance(target, list):
             raise ValueError(f"the function changed its {self.type.shown}; pass a list of the rows")
         given = dict(zip(before, target, strict=True))
         items = [given[new] if new in given else self._fresh(new, target) for new in after]
-        target[:] = items
+        return functools.partial(operator.setitem, target, slice(None), items)
 
     def _fresh(self, address: int, neighbours: list[Any]) -> Any:
+        # It may point to one that is about to leave the list.
         item = binding.native.dump_pointer(self.dumper, address)
-        if hasattr(item, "_jit_keep"):  # it may point to one that is about to leave the list
-            item._jit_keep = {id(other): other for other in neighbours}
-        return item
+        return _belonging_to(item, lent(neighbours, ()))
 
     def _mutable(self, item: Any) -> Any:
         """C declares an argv as char**, and only reads it."""

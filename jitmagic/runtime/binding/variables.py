@@ -5,7 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from ...interface import Type
+from .. import binding
 from .arrays import as_array
+from .descriptions import Level
+from .memory import borrowing
 
 
 class _Access:
@@ -16,7 +19,28 @@ class _Access:
         self._is_text = type_.form == "builtin array" and type_.parts[0].form == "char"
         self._is_text &= len(type_.extents) == 1
         self.get = self._text if self._is_text else get
-        self.set = set_ or self._fill
+        self._assign = set_ or self._fill
+        is_referred_to = type_.form in ("class", "builtin array") and not type_.const
+        self.set = self._replace if is_referred_to else self._assign
+
+    def _replace(self, *owner_and_value: Any) -> None:
+        """Earlier references keep the old value, as they would with a field of Python's."""
+        *owner, value = owner_and_value
+        old = self.whole(*owner)
+        if self.type.form == "class":
+            start, size, contents = old._jit_value, old._jit_kind.size, old._jit_memory.contents
+            is_the_same = value is old
+        else:
+            start, size, contents = old.ctypes.data, old.nbytes, frozenset()
+            is_the_same = binding.native.extent(value)[:2] == (start, size)
+        del old
+        earlier = [] if is_the_same else borrowing.references_within(start, size, contents)
+        if earlier:
+            old = self.whole(*owner)
+            copy = borrowing.duplicate(old) if self.type.form == "class" else old.copy()
+        self._assign(*owner, value)
+        if earlier:
+            borrowing.give_spares(earlier, start, copy, at_once=True)
 
     def _text(self, *owner: Any) -> str:
         return str(self.whole(*owner).tobytes().partition(b"\0")[0].decode())
@@ -33,7 +57,7 @@ class _Access:
                 raise ValueError(f"{self.path} holds {array.size - 1} bytes, not {len(data)}")
             value = memoryview(data.ljust(array.size, b"\0")).cast(array.dtype.char)
         dtype = array.dtype
-        given = as_array(value, dtype.kind, dtype.itemsize, array.ndim, False, False, True)
+        given = as_array(value, dtype.kind, dtype.itemsize, array.ndim, False, False, Level.ANY)
         if given.shape != array.shape:
             raise ValueError(f"{self.path} has shape {array.shape}, not {given.shape}")
         array[...] = given

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import functools
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from ...interface import CONTAINERS, Type
 from .arrays import dtype_name, remembering_refusal
+from .changes import merged
 from .copies import is_frozen
 
 FORMS = (*CONTAINERS, "array", "tensor", "pointer", "unique", "shared")
 
 _TARGETS: dict[str, Any] = {"set": set, "map": dict, "matrix": ()}
+
+Commit = Callable[[], object]
+Prepare = Callable[[Any, Any, Any], Commit | None]
 
 
 def check_container(type_: Type, target: Any) -> Any:
@@ -28,19 +35,28 @@ def check_container(type_: Type, target: Any) -> Any:
     return target
 
 
-def replace_contents(target: Any, contents: Any) -> None:
+def write_back(writes: list[tuple[Prepare, Any, Any, Any]]) -> None:
+    """Each has a function below, the argument, and its value before and after the call."""
+    commits = [prepare(target, before, after) for prepare, target, before, after in writes]
+    for commit in commits:  # none of these fails, so it is all or nothing
+        if commit:
+            commit()
+
+
+def replace_contents(target: Any, before: Any, after: Any) -> Commit | None:
+    if before is None:
+        if target.shape != after.shape:
+            raise ValueError(
+                f"the function changed its argument's shape from {target.shape} to {after.shape}, "
+                "which a NumPy array cannot follow; pass a list, or return the result"
+            )
+        return functools.partial(operator.setitem, target, ..., after)
+    contents = merged(target, before, after)
+    if contents is target:
+        return None
     if isinstance(target, list):
-        target[:] = contents
-    elif isinstance(target, dict | set):
-        target.clear()
-        target.update(contents)
-    elif target.shape == contents.shape:
-        target[...] = contents
-    else:
-        raise ValueError(
-            f"the function changed its argument's shape from {target.shape} to {contents.shape}, "
-            "which a NumPy array cannot follow; pass a list, or return the result"
-        )
+        return functools.partial(operator.setitem, target, slice(None), contents)
+    return lambda: (target.clear(), target.update(contents))
 
 
 def unboxed(target: Any) -> Any:
@@ -48,10 +64,9 @@ def unboxed(target: Any) -> Any:
     return target[0] if type(target) is list and len(target) == 1 else target
 
 
-def reseat(type_: Type, target: Any, value: Any) -> None:
+def reseat(type_: Type, target: Any, before: int, value: Any) -> Commit:
     if type_.is_object_pointer and unboxed(target) is not target:
-        target[0] = value
-        return
+        return functools.partial(operator.setitem, target, 0, value)
     what = "object" if type_.is_object_pointer else type_.form
     remedy = "pass a list of one, as in [x]" if type_.is_object_pointer else f"return the {what}"
     raise ValueError(

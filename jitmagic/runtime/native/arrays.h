@@ -42,7 +42,7 @@ static inline PyArrayObject* array_for(PyObject* object, const Layout* layout, L
     return (PyArrayObject*)keep(
         loading, PyObject_CallMethod(jitmagic_hooks, "as_array", "OCiiiii", object, layout->kind,
                                      layout->item_size, layout->ndim, layout->writable,
-                                     layout->fortran, loading->level == ANY));
+                                     layout->fortran, loading->level));
 }
 
 // Takes over `base`.

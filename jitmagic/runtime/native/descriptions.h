@@ -9,6 +9,7 @@ typedef struct {
     int (*parallel_level)(void);
     PyObject* sources;  // a dict of the cells' texts, by the names that compilers saw
     PyObject* kinds;    // a dict of the address of each polymorphic Kind, by its type's name
+    PyObject* types;    // keeps this and all of its converters alive
     bool releases_gil;
     bool starts_threads;
 } Library;
@@ -19,7 +20,9 @@ typedef struct {
     const Library* library;
     void (*destroy)(void*);
     jitmagic_thunk identify;
+    size_t size;
     bool is_trivial;    // destroying one runs none of the user's code
+    PyObject* aiming;   // null, or bytes with the Spans in which it may point to something
     PyObject* upcasts;  // a dict of the functions that lead to each ancestor, by its class
 } Kind;
 
@@ -67,15 +70,29 @@ typedef struct Converter {
     PyObject* pack;        // None, or a function that finishes a dumped one
     PyObject* check;       // None, or a function that gives what to load, if writes can reach it
     PyObject* complain;    // of a signature: a function that raises for a wrong answer
-    PyObject* write_back;  // None, or a function of the argument and its new value
+    PyObject* write_back;  // None, or a function of the argument, its old value and its new one
+    PyObject* as_array;    // None, or a function that makes a callback's argument an array
     bool needs_unload;
-    bool points;  // a loaded value is a view of the Python one
+    bool points;   // a loaded value is a view of the Python one
+    bool lends;    // of a signature: its arguments may refer to C++'s memory
+    bool is_flat;  // a callback's argument that can be copied there and back
 } Converter;
 
 typedef struct {
     const Converter* converter;
     size_t offset;  // of its slot
+    bool lent;      // C++ may keep a reference to its converted value
 } Argument;
+
+#define TEMPORARY "jitmagic.temporary"
+
+// A lent argument. Python holds it in a capsule of that name.
+typedef struct {
+    const Converter* converter;
+    PyObject* types;
+    void* value;
+    char memory[];
+} Temporary;
 
 typedef struct {
     const Library* library;
@@ -87,20 +104,29 @@ typedef struct {
     size_t size;              // of all the slots
     PyObject* names;          // a tuple with each parameter's name
     PyObject* defaults;       // a tuple with None or a function that makes the default
-    PyObject* after;          // None, or a function of the result, arguments and temporaries
+    PyObject* holders;        // a tuple of instances that any call can store pointers in
+    PyObject* overlaps;       // None, or a function that checks the arguments; see overlaps.py
+    PyObject* after;          // see lifetimes.py
+    bool careful;             // it always needs careful.h
+    bool finishes;            // `after` is needed even if no pointer has changed
+    bool lends;               // an argument's address may be stored
+    bool moves_pointers;      // one that is already stored may be copied or overwritten
+    bool makes_holder;        // into the result
     bool constructs;          // the result becomes the value of the first argument
     bool writes;              // some argument has a Write
     bool takes;               // loading takes objects from Python, so it needs a trial first
 } Overload;
 
-// Overloads are tried at each of these in turn.
-typedef enum { EXACT, SAME_KIND, ANY } Level;
+// Overloads are tried at each of these in turn, so that the one that loses least wins.
+typedef enum { EXACT, WIDER, LOSSLESS, ANY } Level;
 
 typedef struct {
     Level level;
     bool trial;
     PyObject* keep;  // null, or a list of what the loaded values point into
 } Loading;
+
+PER_THREAD bool arrays_given;  // to the call in progress
 
 // These return null, with no error set, for an object that does not fit.
 static void* load(const Converter* converter, PyObject* object, void* slot, Loading* loading);

@@ -29,17 +29,38 @@ static PyObject* list_of(const Layout* layout, const char* numbers, Py_ssize_t c
     return list;
 }
 
+// Takes over one use of `owner`. With none, the data is C++'s, and Python finds its owners later.
+static PyObject* array_over(const Layout* layout, const void* data, const Py_ssize_t* shape,
+                            jitmagic_owner* owner) {
+    if (owner) return new_array(layout, data, shape, capsule_of(owner));
+    Instance* view = new_view(data);
+    PyObject* array = new_array(layout, data, shape, (PyObject*)view);
+    if (array && lending) {  // a callback gets a copy, which it may keep
+        PyObject* copy = PyArray_NewCopy((PyArrayObject*)array, NPY_KEEPORDER);
+        if (copy && layout->writable)
+            append_new(lending,
+                       Py_BuildValue("OON", copy, array,
+                                     PyArray_NewCopy((PyArrayObject*)array, NPY_KEEPORDER)));
+        else if (copy)
+            PyArray_CLEARFLAGS((PyArrayObject*)copy, NPY_ARRAY_WRITEABLE);
+        Py_SETREF(array, copy);
+    } else if (array) {
+        view->extra = PyWeakref_NewRef(array, NULL);
+    }
+    return array;
+}
+
 void jitmagic_put_block(jitmagic_sink* sink, const void* data, const ptrdiff_t* shape,
                         jitmagic_owner* owner) {
     const Converter* converter = sink->converter;
     if (converter->method == STRING)
         sink->result = PyUnicode_FromStringAndSize(data ? data : "", shape[0]);
     else if (converter->method == CALLABLE)
-        sink->result = Py_BuildValue("NN", PyLong_FromVoidPtr((void*)data), base_for(owner));
+        sink->result = Py_BuildValue("NN", PyLong_FromVoidPtr((void*)data), capsule_of(owner));
     else if (converter->method == NUMBERS && !sink->as_array)
         sink->result = list_of(&converter->layout, data, shape[0]);
     else
-        sink->result = new_array(&converter->layout, data, shape, base_for(owner));
+        sink->result = array_over(&converter->layout, data, shape, owner);
 }
 
 void jitmagic_put_holder(jitmagic_sink* sink, jitmagic_holder holder) {
@@ -74,8 +95,23 @@ static PyObject* borrowed(const Converter* converter, void* value) {
     return wrap(converter->kind, converter->library, holder, !converter->layout.writable);
 }
 
+// It was found in a unique_ptr, so C++ has taken it over if Python made it.
+static PyObject* disowned(PyObject* object) {
+    Instance* self = object && object != Py_None ? (Instance*)object : NULL;
+    if (self && self->holder.release && !self->holder.shared)
+        hold(self, self->kind, self->address, (jitmagic_holder){self->address});
+    return object;
+}
+
 static PyObject* adopted(const Converter* converter, void* value, bool readonly) {
     return wrap(converter->kind, converter->library, owning(converter->kind, value), readonly);
+}
+
+// It was made just now, and as exactly this class.
+static PyObject* brand_new(const Converter* converter, void* value) {
+    Instance* self = new_instance(converter->kind, owning(converter->kind, value), false);
+    if (!self) release(converter->library, owning(converter->kind, value));
+    return (PyObject*)self;
 }
 
 static PyObject* dump_object(const Converter* converter, void* value, Mode mode) {
@@ -84,13 +120,13 @@ static PyObject* dump_object(const Converter* converter, void* value, Mode mode)
     void* made;
     if (!converter->library->convert(NULL, &value, &made, duplicate))
         return raise_thrown(converter->library), NULL;
-    return adopted(converter, made, false);
+    return brand_new(converter, made);
 }
 
 static PyObject* dump_array(const Converter* converter, void* array) {
     jitmagic_owner* owner = *owner_in(converter, array);
     if (owner) __atomic_add_fetch(&owner->users, 1, __ATOMIC_RELAXED);
-    return new_array(&converter->layout, *(void**)array, (Py_ssize_t*)array + 1, base_for(owner));
+    return array_over(&converter->layout, *(void**)array, (Py_ssize_t*)array + 1, owner);
 }
 
 static PyObject* unpacked_dump(const Converter* converter, void* value, Mode mode) {
@@ -112,9 +148,9 @@ static PyObject* unpacked_dump(const Converter* converter, void* value, Mode mod
         case OBJECT_POINTER:
             return borrowed(converter, *pointer);
         case NEW_OBJECT:
-            return adopted(converter, *pointer, false);
+            return brand_new(converter, *pointer);
         case UNIQUE:
-            if (mode != MOVE) return borrowed(converter, *pointer);
+            if (mode != MOVE) return disowned(borrowed(converter, *pointer));
             value = *pointer;
             *pointer = NULL;
             return adopted(converter, value, !converter->layout.writable);
@@ -123,7 +159,7 @@ static PyObject* unpacked_dump(const Converter* converter, void* value, Mode mod
         case ARRAY:
             return dump_array(converter, value);
         case BUILTIN_ARRAY:
-            return new_array(&converter->layout, value, converter->shape, base_for(NULL));
+            return array_over(&converter->layout, value, converter->shape, NULL);
         default:
             return split(converter, value, mode, false);
     }
@@ -133,19 +169,8 @@ static PyObject* dump(const Converter* converter, void* value, Mode mode) {
     PyObject* object = unpacked_dump(converter, value, mode);
     if (object && converter->pack != Py_None)
         Py_SETREF(object, PyObject_CallOneArg(converter->pack, object));
+    if (object && lending && converter->method == BYTES) PyList_Append(lending, object);
     return object;
-}
-
-// `before` is the value's first word as it was loaded: for a pointer of any kind, its target.
-static bool write_back(const Converter* converter, PyObject* object, void* value, void* before) {
-    if (!converter->write || (converter->write == WRITE_IF_RESEATED && *(void**)value == before))
-        return true;
-    bool as_array = converter->method == NUMBERS && !PyList_Check(object);
-    PyObject* done = PyObject_CallFunction(
-        converter->write_back, "ON", object,
-        as_array ? split(converter->back, value, MOVE, true) : dump(converter->back, value, MOVE));
-    Py_XDECREF(done);
-    return done;
 }
 
 // For hooks that handle a list of pointers: one pointer's value, with what it points into.

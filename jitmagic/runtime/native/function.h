@@ -41,9 +41,9 @@ __attribute__((noinline)) static PyObject* call_arranged(Function* self, const O
             arranged[ready] ? Py_NewRef(arranged[ready]) : PyObject_CallNoArgs(make_default);
         if (!arranged[ready]) break;
     }
-    PyObject* result = ready == count ? call_in_order((PyObject*)self, self->name, overload,
-                                                      arranged, count, level, rejected)
-                                      : NULL;
+    PyObject* result = ready == count
+                           ? call_in_order(self->name, overload, arranged, count, level, rejected)
+                           : NULL;
     while (ready) Py_DECREF(arranged[--ready]);
     return result;
 }
@@ -57,7 +57,7 @@ static PyObject* function_call(PyObject* object, PyObject* const* args, size_t f
         for (const Overload* one = self->overloads; one < self->overloads + self->count; one++) {
             PyObject* result =
                 !keywords && given <= one->count && given >= one->required
-                    ? call_in_order(object, self->name, one, args, given, level, &rejected)
+                    ? call_in_order(self->name, one, args, given, level, &rejected)
                     : call_arranged(self, one, args, given, keywords, level, &rejected);
             if (rejected == FITTED) return result;
         }

@@ -9,8 +9,6 @@
 #include <link.h>
 #endif
 
-// A signal handler may not allocate, as the first use of other thread-local storage does.
-#define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
 #define SIGNAL_STACK_SIZE (256 << 10)
 #define MAX_TRACE 32
 #define STACK_GAP (256 << 10)
@@ -42,7 +40,7 @@ typedef struct Code {
 
 PER_THREAD Frame* current;
 PER_THREAD Crash* crash;  // set once the thread is prepared
-PER_THREAD char* stack_bottom;
+PER_THREAD char *stack_bottom, *stack_top;
 static pthread_key_t signal_stack_key;
 static Code* cell_code;  // none in an exported package, which is not guarded
 
@@ -66,6 +64,7 @@ __attribute__((noinline)) static void prepare_thread(void) {
     size_t size;
     if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
         pthread_attr_getstack(&attributes, (void**)&stack_bottom, &size);
+        stack_top = stack_bottom + size;
         pthread_attr_destroy(&attributes);
     }
 #endif

@@ -3,71 +3,10 @@
 
 #include <structmember.h>
 
-#define BUCKETS (1 << 16)
-
-typedef struct Instance {
-    PyObject ob_base;
-    jitmagic_holder holder;
-    const Kind* kind;  // of what the holder's value points to
-    PyObject* keep;    // null, or a dict of what the value points into
-    PyObject* weak_references;
-    struct Instance *next, **previous;  // in its bucket
-    bool readonly;
-    bool lent;  // an object that may free it has its address
-} Instance;
-
-static PyTypeObject InstanceType;
-
-// Every instance, by its value's address. C++ frees memory on any thread, without the GIL.
-static Instance* buckets[BUCKETS];
-static pthread_mutex_t buckets_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static Instance** bucket_of(void* value) {
-    return &buckets[((uintptr_t)value >> 4 ^ (uintptr_t)value >> 20) % BUCKETS];
-}
-
-static void unlock_buckets(void) { pthread_mutex_unlock(&buckets_lock); }
-static void lock_buckets(void) { pthread_mutex_lock(&buckets_lock); }
-
-static void unlist(Instance* self) {
-    if (!self->previous) return;
-    if ((*self->previous = self->next)) self->next->previous = self->previous;
-    self->previous = NULL;
-}
-
-static void hold(Instance* self, const Kind* kind, jitmagic_holder holder) {
-    Instance** bucket = bucket_of(holder.value);
-    self->kind = kind;
-    self->holder = holder;
-    lock_buckets();
-    if ((self->next = *bucket)) self->next->previous = &self->next;
-    *(self->previous = bucket) = self;
-    unlock_buckets();
-}
-
-static jitmagic_holder let_go(Instance* self) {
-    lock_buckets();
-    jitmagic_holder holder = self->holder;
-    self->holder = (jitmagic_holder){0};
-    unlist(self);
-    unlock_buckets();
-    return holder;
-}
-
-JITMAGIC_API size_t jitmagic_borrowers;
-JITMAGIC_API void jitmagic_destroyed(const volatile void* p, size_t n) {}
-
-void jitmagic_freed(void* memory) {
-    Instance** bucket = bucket_of(memory);
-    if (!__atomic_load_n(bucket, __ATOMIC_RELAXED)) return;
-    lock_buckets();
-    for (Instance* self = *bucket; self; self = self->next)
-        if (self->holder.value == memory) {
-            self->holder = (jitmagic_holder){0};
-            unlist(self);
-        }
-    unlock_buckets();
-}
+// Calls that may be using what Python keeps for C++, on any thread.
+static long calls_in_progress;
+// Null, or a list for what a callback's arguments borrow from C++.
+PER_THREAD PyObject* lending;
 
 static void release_thunk(void* holder, void** arguments, void* result) {
     ((jitmagic_holder*)holder)->release(((jitmagic_holder*)holder)->owner);
@@ -82,73 +21,168 @@ static void release(const Library* library, jitmagic_holder holder) {
     PyErr_Restore(type, error, traceback);
 }
 
-// A polymorphic object gets its most derived class, where that is bound.
-static PyObject* wrap(const Kind* kind, const Library* library, jitmagic_holder holder,
-                      bool readonly) {
-    if (!holder.value) Py_RETURN_NONE;
-    if (kind->identify) {
-        void* found[2];  // the type's name, and the whole object
-        if (!guarded(library, library->convert, kind->identify, holder.value, NULL, found, NULL))
-            return NULL;
-        PyObject* derived = PyDict_GetItemString(library->kinds, found[0]);
-        const Kind* exact = derived ? PyLong_AsVoidPtr(derived) : NULL;
-        if (exact && PyType_IsSubtype(exact->type, kind->type)) {
-            kind = exact;
-            holder.value = found[1];
-        }
-    }
-    Instance* self = (Instance*)kind->type->tp_alloc(kind->type, 0);
-    if (!self) return release(library, holder), NULL;
-    hold(self, kind, holder);
-    self->readonly = readonly;
-    return (PyObject*)self;
-}
-
 static jitmagic_holder owning(const Kind* kind, void* value) {
     return (jitmagic_holder){value, value, kind->destroy};
+}
+
+// Null if `from` is not derived from `to`.
+static void* upcast(const Kind* from, const Kind* to, void* value) {
+    if (from == to) return value;
+    PyObject* steps = from->upcasts ? PyDict_GetItem(from->upcasts, (PyObject*)to->type) : NULL;
+    for (Py_ssize_t i = 0; steps && i < PyTuple_GET_SIZE(steps); i++)
+        value = ((void* (*)(void*))PyLong_AsVoidPtr(PyTuple_GET_ITEM(steps, i)))(value);
+    return steps ? value : NULL;
 }
 
 static inline void* value_as(const Converter* converter, PyObject* object, Level level) {
     const Kind* kind = converter->kind;
     if (Py_TYPE(object) != kind->type && !PyObject_TypeCheck(object, &InstanceType)) return NULL;
     Instance* self = (Instance*)object;
-    void* value = self->holder.value;
+    void* value = value_of(self);
     if (!value || (self->readonly && converter->layout.writable)) return NULL;
-    if (self->kind == kind) return value;
-    PyObject* steps = PyDict_GetItem(self->kind->upcasts, (PyObject*)kind->type);
-    if (!steps || level == EXACT) return NULL;
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(steps); i++)
-        value = ((void* (*)(void*))PyLong_AsVoidPtr(PyTuple_GET_ITEM(steps, i)))(value);
-    return value;
+    return self->kind == kind ? value : level == EXACT ? NULL : upcast(self->kind, kind, value);
+}
+
+static Instance* new_instance(const Kind* kind, jitmagic_holder holder, bool vague) {
+    Instance* self = (Instance*)kind->type->tp_alloc(kind->type, 0);
+    if (!self) return NULL;
+    self->vague = vague;
+    hold(self, kind, holder.value, holder);
+    Instance* owner = holder.release ? NULL : owner_of(self->block);
+    if (owner) self->owners = PyTuple_Pack(1, owner);
+    return self;
+}
+
+static Instance* existing(const Kind* kind, char* address) {
+    for (Instance* self = *bucket_of(address); self; self = self->next)
+        if (self->address == address && Py_REFCNT(self) && !self->hidden && !is_gone(self) &&
+            upcast(self->kind, kind, address) == address)
+            return self;
+    return NULL;
+}
+
+// One C++ object is one Python object, which holds it in the strongest way that it was given.
+static PyObject* wrap_again(Instance* self, const Library* library, jitmagic_holder holder) {
+    Py_INCREF(self);
+    if (self->holder.shared) return release(library, holder), (PyObject*)self;
+    if (holder.release || !self->holder.value) hold(self, self->kind, self->address, holder);
+    if (holder.release) Py_CLEAR(self->owners);
+    return (PyObject*)self;
+}
+
+// A polymorphic object gets its most derived class, where that is bound.
+static PyObject* wrap(const Kind* kind, const Library* library, jitmagic_holder holder,
+                      bool readonly) {
+    if (!holder.value) Py_RETURN_NONE;
+    bool vague = false;
+    if (kind->identify) {
+        void* found[2];  // the type's name, and the whole object
+        if (!guarded(library, library->convert, kind->identify, holder.value, NULL, found, NULL))
+            return NULL;
+        PyObject* derived = PyDict_GetItemString(library->kinds, found[0]);
+        const Kind* exact = derived ? PyLong_AsVoidPtr(derived) : NULL;
+        vague = !exact || !PyType_IsSubtype(exact->type, kind->type);
+        if (!vague) kind = exact, holder.value = found[1];
+    }
+    Instance* self = existing(kind, holder.value);
+    if (self) {
+        self->readonly &= readonly;
+        if (lending && self->spare) PyList_Append(lending, (PyObject*)self);
+        return wrap_again(self, library, holder);
+    }
+    if (!(self = new_instance(kind, holder, vague))) return release(library, holder), NULL;
+    self->readonly = readonly;
+    if (lending && !holder.release) PyList_Append(lending, (PyObject*)self);
+    return (PyObject*)self;
+}
+
+// What an array or a pointer holds, so that the memory behind it is never freed under it.
+static Instance* new_view(const void* address) {
+    static const Kind bytes = {&InstanceType};
+    return new_instance(&bytes, (jitmagic_holder){(void*)address}, false);
 }
 
 static int instance_traverse(Instance* self, visitproc visit, void* arg) {
     Py_VISIT(self->keep);
+    Py_VISIT(self->owners);
+    Py_VISIT(self->spare);
+    Py_VISIT(self->extra);
     return 0;
+}
+
+static int instance_clear(Instance* self) {
+    unplace(self);
+    self->holder = (jitmagic_holder){0};
+    Py_CLEAR(self->owners);
+    Py_CLEAR(self->keep);
+    Py_CLEAR(self->spare);
+    Py_CLEAR(self->extra);
+    return 0;
+}
+
+static void destroy_value(Instance* self) {
+    jitmagic_holder holder = self->holder;
+    bool is_there = holder.shared || !is_gone(self);
+    self->holder = (jitmagic_holder){0};
+    unplace(self);
+    if (is_there && self->kind->is_trivial && !holder.shared && holder.release)
+        holder.release(holder.owner);
+    else if (is_there)
+        release(self->kind->library, holder);
+}
+
+static void tell(const char* hook, Instance* self) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyObject* done = PyObject_CallMethod(jitmagic_hooks, hook, "O", self);
+    done ? Py_DECREF(done) : PyErr_WriteUnraisable(NULL);
+    PyErr_Restore(type, error, traceback);
 }
 
 // The destructor runs before `keep` goes, because it may use what the object points into.
 static void instance_finalize(Instance* self) {
-    // The collector takes a cycle in any order, and a borrower in it may still free this object.
-    if (self->lent && Py_REFCNT(self) > 1) return;
     if (!self->holder.release) return;
-    jitmagic_holder holder = let_go(self);
-    if (self->kind->is_trivial && !holder.shared && holder.release)
-        holder.release(holder.owner);
-    else
-        release(self->kind->library, holder);
+    // The collector takes a cycle in any order, and another value in it may use or free this one.
+    if (self->kept && Py_REFCNT(self) > 1) return tell("postpone", self);
+    if (self->pending || (self->keep && self->holder.shared)) return tell("let_go", self);
+    destroy_value(self);
 }
 
 static void instance_dealloc(Instance* self) {
     PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs((PyObject*)self);
-    if (self->previous) {
-        jitmagic_holder holder = let_go(self);
-        if (!self->keep) release(self->kind->library, holder);
-    }
-    Py_XDECREF(self->keep);
+    instance_clear(self);
     Py_TYPE(self)->tp_free(self);
 }
+
+static PyObject* instance_value(Instance* self, void* unused) {
+    return PyLong_FromVoidPtr(value_of(self));
+}
+
+static PyObject* instance_destroy(Instance* self, PyObject* unused) {
+    if (self->previous) destroy_value(self);
+    Py_RETURN_NONE;
+}
+
+// It loses its value now, or moves to its spare.
+static PyObject* instance_retire(Instance* self, PyObject* unused) {
+    self->destroyed = true;
+    void* value = value_of(self);
+    PyObject* array = value && self->extra ? PyObject_CallNoArgs(self->extra) : NULL;
+    if (array && array != Py_None) ((PyArrayObject_fields*)array)->data = value;
+    Py_XDECREF(array);
+    Py_RETURN_NONE;
+}
+
+// Another instance at its address, which owns nothing and which no call returns.
+static PyObject* instance_twin(Instance* self, PyObject* unused) {
+    Instance* twin = new_instance(self->kind, (jitmagic_holder){self->address}, self->vague);
+    if (twin) twin->hidden = true;
+    return (PyObject*)twin;
+}
+
+#define MEMBER(name, type, field) \
+    { "_jit_" #name, type, offsetof(Instance, field) }
 
 static PyTypeObject InstanceType = {
     .ob_base = {PyObject_HEAD_INIT(NULL) 0},
@@ -159,15 +193,59 @@ static PyTypeObject InstanceType = {
     .tp_finalize = (destructor)instance_finalize,
     .tp_dealloc = (destructor)instance_dealloc,
     .tp_traverse = (traverseproc)instance_traverse,
+    .tp_clear = (inquiry)instance_clear,
     .tp_weaklistoffset = offsetof(Instance, weak_references),
+    .tp_getset = (PyGetSetDef[]){{"_jit_value", (getter)instance_value}, {NULL}},
+    .tp_methods = (PyMethodDef[]){{"_jit_destroy", (PyCFunction)instance_destroy, METH_NOARGS},
+                                  {"_jit_retire", (PyCFunction)instance_retire, METH_NOARGS},
+                                  {"_jit_twin", (PyCFunction)instance_twin, METH_NOARGS},
+                                  {NULL}},
     .tp_members =
         (PyMemberDef[]){
-            {"_jit_value", T_PYSSIZET, offsetof(Instance, holder.value), READONLY},
-            {"_jit_owner", T_PYSSIZET, offsetof(Instance, holder.owner), READONLY},
-            {"_jit_shared", T_BOOL, offsetof(Instance, holder.shared), READONLY},
-            {"_jit_keep", T_OBJECT, offsetof(Instance, keep)},
-            {"_jit_readonly", T_BOOL, offsetof(Instance, readonly)},
-            {"_jit_lent", T_BOOL, offsetof(Instance, lent)},
+            MEMBER(owner, T_PYSSIZET, holder.owner),
+            MEMBER(shared, T_BOOL, holder.shared),
+            MEMBER(block, T_PYSSIZET, block),
+            MEMBER(keep, T_OBJECT, keep),
+            MEMBER(owners, T_OBJECT, owners),
+            MEMBER(spare, T_OBJECT, spare),
+            MEMBER(extra, T_OBJECT, extra),
+            MEMBER(readonly, T_BOOL, readonly),
+            MEMBER(owns_block, T_BOOL, owns_block),
+            MEMBER(vague, T_BOOL, vague),
+            MEMBER(kept, T_BOOL, kept),
+            MEMBER(given, T_BOOL, given),
+            MEMBER(pending, T_BOOL, pending),
             {NULL},
         },
 };
+
+// For Python: a new instance at an address, of the Kind at another or else a view.
+static PyObject* refer(PyObject* module, PyObject* args) {
+    Py_ssize_t address, kind = 0;
+    if (!PyArg_ParseTuple(args, "n|n", &address, &kind)) return NULL;
+    jitmagic_holder holder = {(void*)address};
+    return (PyObject*)(kind ? new_instance((Kind*)kind, holder, false) : new_view(holder.value));
+}
+
+static void add_to_list(Instance* self, void* list) {
+    if (Py_REFCNT(self) && !is_gone(self)) PyList_Append(list, (PyObject*)self);
+}
+
+static PyObject* instances_within(PyObject* module, PyObject* args) {
+    Py_ssize_t start, size;
+    PyObject* found = PyArg_ParseTuple(args, "nn", &start, &size) ? PyList_New(0) : NULL;
+    if (found) each_within((char*)start, size, add_to_list, found);
+    return found;
+}
+
+// For Python: runs one of the functions that destroy a Library's globals.
+static PyObject* finalize(PyObject* module, PyObject* args) {
+    Py_ssize_t library, function;
+    if (!PyArg_ParseTuple(args, "nn", &library, &function)) return NULL;
+    release((Library*)library, (jitmagic_holder){.release = (void (*)(void*))function});
+    Py_RETURN_NONE;
+}
+
+static PyObject* count_calls(PyObject* module, PyObject* unused) {
+    return PyLong_FromLong(calls_in_progress);
+}

@@ -37,7 +37,7 @@ typedef struct {
     const ptrdiff_t* shape;
     size_t choice;            // which of a variant's types the one part has
     jitmagic_holder* holder;  // of the object that a shared_ptr is to share
-    jitmagic_owner* python;   // a callable, or what that object keeps alive
+    jitmagic_owner* python;   // a callable
     bool built;
 } jitmagic_source;
 
@@ -63,8 +63,11 @@ JITMAGIC_API jitmagic_owner* jitmagic_call_back(jitmagic_owner* callable, size_t
 // `exception` is one that came from Python; any other has a kind and a text.
 JITMAGIC_API void jitmagic_thrown(const char* kind, const char* text, jitmagic_owner* exception);
 
-// C++ is about to free this memory, so Python must not read or free it again.
-JITMAGIC_API void jitmagic_freed(void* memory);
+// Returns `memory`, which may be null.
+JITMAGIC_API void* jitmagic_allocated(void* memory, size_t size);
+// Returns 0 if the block may be freed. If Python refers to it, this returns its size, and the
+// runtime frees it later.
+JITMAGIC_API size_t jitmagic_freeing(void* memory);
 
 #ifdef __cplusplus
 }

@@ -164,29 +164,29 @@ static void* load_unique(const Converter* converter, PyObject* object, Unique* s
     Instance* instance = (Instance*)object;
     void* value = value_as(converter, object, loading->level);
     if (!value || !instance->holder.release || instance->holder.shared) return NULL;
-    if (!loading->trial)
-        *slot = (Unique){value, value, (Instance*)Py_NewRef(object), let_go(instance)};
+    if (loading->trial) return slot;
+    *slot = (Unique){value, value, (Instance*)Py_NewRef(object), instance->holder};
+    hold(instance, instance->kind, instance->address, (jitmagic_holder){0});
     return slot;
 }
 
 static void unload_unique(const Converter* converter, Unique* slot) {
     if (slot->pointer && slot->pointer == slot->given)
-        hold(slot->instance, slot->instance->kind, slot->holder);
+        hold(slot->instance, slot->instance->kind, slot->holder.value, slot->holder);
     else if (slot->pointer)
         release(converter->library, owning(converter->kind, slot->pointer));
     Py_XDECREF(slot->instance);
     *slot = (Unique){0};
 }
 
-// Builds from a source that lends C++ a Python object.
-static void* load_lending(const Converter* converter, PyObject* lent, jitmagic_source source,
-                          void* slot) {
-    PythonOwner* owner = lent ? own(lent, 1) : NULL;
+static void* load_callable(const Converter* converter, PyObject* object, void* slot) {
+    PythonOwner* owner = PyCallable_Check(object) ? own(object, 1) : NULL;
     if (!owner) return NULL;
     owner->converter = converter;
-    source.python = &owner->base;
-    void* value = built(converter, &source, slot);
-    drop(source.python);
+    owner->types = Py_NewRef(converter->library->types);
+    owner->wants_arrays = arrays_given;
+    void* value = built(converter, &(jitmagic_source){.python = &owner->base}, slot);
+    drop(&owner->base);
     return value;
 }
 
@@ -195,9 +195,9 @@ static void* load_shared(const Converter* converter, PyObject* object, void* slo
     Instance* instance = (Instance*)object;
     void* value = value_as(converter, object, loading->level);
     if (!value || !instance->holder.release) return NULL;  // it is not Python's to share
-    if (!instance->keep) instance->keep = PyDict_New();
-    jitmagic_source source = {.data = value, .holder = &instance->holder};
-    return load_lending(converter, instance->keep, source, slot);
+    value = built(converter, &(jitmagic_source){.data = value, .holder = &instance->holder}, slot);
+    if (instance->owns_block) hold(instance, instance->kind, instance->address, instance->holder);
+    return value;
 }
 
 static const char* text_of(PyObject* object, Py_ssize_t* size) {
@@ -273,8 +273,7 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
             return load_shared(converter, object, slot, loading);
         case CALLABLE:
             if (is_none) return built(converter, &(jitmagic_source){0}, slot);
-            if (!PyCallable_Check(object)) return NULL;
-            return load_lending(converter, object, (jitmagic_source){0}, slot);
+            return load_callable(converter, object, slot);
         case FOREIGN:
             if (!(object = unpacked(converter, object, loading))) return NULL;
             return built(converter, &(jitmagic_source){.data = PyLong_AsVoidPtr(object)}, slot);

@@ -7,22 +7,44 @@ static bool is_scalar(PyObject* object) {
     return have_numpy() ? PyArray_IsScalar(object, Generic) : (PyErr_Clear(), false);
 }
 
-// Whether a strict pass over the overloads lets this object be that number.
-static bool resembles(const Layout* layout, PyObject* object, Level level) {
-    if (PyLong_CheckExact(object)) return is_integer(layout->kind);
-    if (PyFloat_CheckExact(object)) return layout->kind == 'f';
-    if (PyBool_Check(object)) return layout->kind == 'b';
-    if (PyComplex_CheckExact(object)) return layout->kind == 'c';
-    if (!is_scalar(object)) return false;
+static int mantissa_bits(int size) { return size == 4 ? 24 : size == 8 ? 53 : 64; }
+
+// The first level at which a number of one type may become another. An integer has `bits`, and
+// its range is checked later. binding/arrays.py has the same rule.
+static Level level_between(char kind, int size, int bits, const Layout* to) {
+    int part = to->kind == 'c' ? to->item_size / 2 : to->item_size;
+    if (kind == to->kind && size == to->item_size) return EXACT;
+    if (kind == 'b') return LOSSLESS;
+    if (is_integer(kind) && is_integer(to->kind))
+        return to->item_size > size || to->item_size == 8 ? WIDER : LOSSLESS;
+    if (is_integer(kind)) return bits <= mantissa_bits(part) ? LOSSLESS : ANY;
+    if (kind == to->kind) return to->item_size > size ? WIDER : ANY;
+    return kind == 'f' && to->kind == 'c' && part >= size ? LOSSLESS : ANY;
+}
+
+static int bits_of(PyObject* integer) {
+    PyObject* index = PyNumber_Index(integer);
+    PyObject* length = index ? PyObject_CallMethod(index, "bit_length", NULL) : NULL;
+    int bits = length ? PyLong_AsLong(length) : (PyErr_Clear(), 64);
+    Py_XDECREF(index);
+    Py_XDECREF(length);
+    return bits;
+}
+
+static Level level_of(const Layout* to, PyObject* object) {
+    if (PyBool_Check(object)) return level_between('b', 1, 1, to);
+    if (PyLong_Check(object) && is_integer(to->kind)) return WIDER;
+    if (PyLong_Check(object)) return level_between('i', 8, bits_of(object), to);
+    if (PyFloat_Check(object)) return level_between('f', 8, 0, to);
+    if (PyComplex_Check(object)) return level_between('c', 16, 0, to);
+    if (!is_scalar(object)) return ANY;
     PyArray_Descr* dtype = PyArray_DescrFromScalar(object);
     PyObject* item_size = PyObject_GetAttrString((PyObject*)dtype, "itemsize");
     char kind = dtype->kind;
     long size = PyLong_AsLong(item_size);
     Py_DECREF(item_size);
     Py_DECREF(dtype);
-    if (level == EXACT) return kind == layout->kind && size == layout->item_size;
-    bool alike = kind == layout->kind || (is_integer(kind) && is_integer(layout->kind));
-    return alike && size <= layout->item_size;
+    return level_between(kind, size, is_integer(kind) ? bits_of(object) : 0, to);
 }
 
 static void store_integer(void* slot, int size, unsigned long long value) {
@@ -36,7 +58,7 @@ static void store_integer(void* slot, int size, unsigned long long value) {
         *(uint8_t*)slot = value;
 }
 
-static void store_real(void* slot, int size, double value) {
+static inline void store_real(void* slot, int size, double value) {
     if (size == sizeof(double))
         *(double*)slot = value;
     else if (size == sizeof(float))
@@ -86,6 +108,10 @@ static bool load_other_number(const Layout* layout, PyObject* object, void* slot
         if (PyErr_Occurred()) return refused();
         store_real(slot, size / 2, value.real);
         store_real((char*)slot + size / 2, size / 2, value.imag);
+    } else if (size > 8 && is_scalar(object) && PyArray_IsScalar(object, LongDouble)) {
+        *(long double*)slot = PyArrayScalar_VAL(object, LongDouble);
+    } else if (size > 8 && PyIndex_Check(object) && bits_of(object) < 64) {
+        *(long double*)slot = PyNumber_AsSsize_t(object, NULL);
     } else {
         // NumPy would drop an imaginary part, and read a number from a string.
         if (!PyFloat_Check(object) && !PyLong_Check(object) && is_scalar(object) &&
@@ -98,18 +124,30 @@ static bool load_other_number(const Layout* layout, PyObject* object, void* slot
     return true;
 }
 
+__attribute__((noinline)) static bool load_unusual(const Layout* layout, PyObject* object,
+                                                   void* slot, Level level) {
+    // An array with no dimensions would give up a masked value, or drop an imaginary part.
+    bool is_array =
+        !PyLong_Check(object) && !PyFloat_Check(object) && PyArray_API && PyArray_Check(object);
+    // Its own methods may drop it from the list that it is in.
+    object = is_array ? PyObject_CallMethod(jitmagic_hooks, "only_item", "O", object)
+                      : Py_NewRef(object);
+    if (!object) return refused();
+    bool fits = (level == ANY || level >= level_of(layout, object)) &&
+                (is_integer(layout->kind) ? load_integer : load_other_number)(layout, object, slot);
+    Py_DECREF(object);
+    return fits;
+}
+
 static inline bool load_number(const Layout* layout, PyObject* object, void* slot, Level level) {
-    if (layout->kind == 'f' && PyFloat_CheckExact(object)) {
+    if (layout->kind == 'f' && PyFloat_CheckExact(object) &&
+        (layout->item_size == 8 || level == ANY)) {
         store_real(slot, layout->item_size, PyFloat_AS_DOUBLE(object));
         return true;
     }
     if (PyLong_CheckExact(object) && is_integer(layout->kind))
         return load_integer(layout, object, slot);
-    if (level != ANY && !resembles(layout, object, level)) return false;
-    Py_INCREF(object);  // its own methods may drop it from the list that it is in
-    bool fits = (is_integer(layout->kind) ? load_integer : load_other_number)(layout, object, slot);
-    Py_DECREF(object);
-    return fits;
+    return load_unusual(layout, object, slot, level);
 }
 
 static inline PyObject* dump_number(const Layout* layout, const void* value) {

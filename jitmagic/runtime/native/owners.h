@@ -3,9 +3,10 @@
 
 typedef struct PythonOwner {
     jitmagic_owner base;
-    PyObject* object;
+    PyObject* object;            // null while it is spare
     const Converter* converter;  // of a callable
-    PyObject* answer;            // what a callable's last result may point into
+    PyObject* types;             // keeps that converter alive
+    bool wants_arrays;           // the callable came with an array
     struct PythonOwner* next;
 } PythonOwner;
 
@@ -13,11 +14,12 @@ typedef struct PythonOwner {
 static PythonOwner* spare_owners;
 
 static void recycle(PythonOwner* owner) {
-    PyObject *object = owner->object, *answer = owner->answer;
+    PyObject *object = owner->object, *types = owner->types;
+    owner->object = NULL;
     owner->next = spare_owners;
     spare_owners = owner;
     Py_DECREF(object);
-    Py_XDECREF(answer);
+    Py_XDECREF(types);
 }
 
 static void destroy_python_owner(jitmagic_owner* owner) {
@@ -28,10 +30,16 @@ static void destroy_python_owner(jitmagic_owner* owner) {
     resume(frame, gil);
 }
 
+COLD PythonOwner* new_owner(void) {
+    PythonOwner* owner = jitmagic_allocated(calloc(1, sizeof *owner), sizeof *owner);
+    if (owner && zone_of(owner)) set_flag((char*)owner, PYTHONS);
+    return owner ?: (PythonOwner*)PyErr_NoMemory();
+}
+
 static inline PythonOwner* own(PyObject* object, long users) {
-    PythonOwner* owner = spare_owners ? spare_owners : malloc(sizeof(PythonOwner));
-    if (!owner) return (PythonOwner*)PyErr_NoMemory();
-    spare_owners = spare_owners ? spare_owners->next : NULL;
+    PythonOwner* owner = spare_owners ?: new_owner();
+    if (!owner) return NULL;
+    spare_owners = owner->next;
     *owner = (PythonOwner){{users, destroy_python_owner}, Py_NewRef(object)};
     return owner;
 }
@@ -49,7 +57,18 @@ static inline void drop(jitmagic_owner* owner) {
 
 static void drop_capsule(PyObject* capsule) { drop(PyCapsule_GetPointer(capsule, NULL)); }
 
-// Takes over one use of `owner`. With none, it is a list, to which Python adds the real owners.
-static PyObject* base_for(jitmagic_owner* owner) {
-    return owner ? PyCapsule_New(owner, NULL, drop_capsule) : PyList_New(0);
+// Takes over one use of `owner`.
+static PyObject* capsule_of(jitmagic_owner* owner) {
+    return PyCapsule_New(owner, NULL, drop_capsule);
+}
+
+// For Python. If the owner has this many users, it gives a new use and hands the references that
+// it holds over to the caller; see cycles.py.
+static PyObject* borrow_owner(PyObject* module, PyObject* args) {
+    PythonOwner* owner;
+    long users;
+    if (!PyArg_ParseTuple(args, "nl", &owner, &users)) return NULL;
+    if (!owner->object || !owner->types || owner->base.users != users) Py_RETURN_NONE;
+    __atomic_add_fetch(&owner->base.users, 1, __ATOMIC_RELAXED);
+    return Py_BuildValue("NNN", capsule_of(&owner->base), owner->object, owner->types);
 }

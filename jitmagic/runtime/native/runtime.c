@@ -6,20 +6,30 @@
 
 #include "jitmagic_abi.h"
 
+// A signal handler may not allocate, as the first use of other thread-local storage does.
+#define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
+#define COLD __attribute__((noinline, cold)) static
+
 static PyObject* jitmagic_hooks;
 
 #include "descriptions.h"
 #include "guard.h"
+#include "heap.h"
+#include "places.h"
 #include "owners.h"
 #include "exceptions.h"
 #include "arrays.h"
 #include "numbers.h"
 #include "instance.h"
+#include "tracing.h"
 #include "loading.h"
 #include "dumping.h"
 #include "callbacks.h"
+#include "writing.h"
 #include "calls.h"
+#include "careful.h"
 #include "function.h"
+#include "threads.h"
 #include "output.h"
 #include "interrupts.h"
 #include "faults.h"
@@ -34,6 +44,14 @@ static PyMethodDef methods[] = {
     {"set_hooks", set_hooks, METH_O},
     {"load_pointer", load_pointer, METH_VARARGS},
     {"dump_pointer", dump_pointer, METH_VARARGS},
+    {"refer", refer, METH_VARARGS},
+    {"instances_within", instances_within, METH_VARARGS},
+    {"count_calls", count_calls, METH_NOARGS},
+    {"trace", trace, METH_VARARGS},
+    {"extent", extent, METH_O},
+    {"borrow_owner", borrow_owner, METH_VARARGS},
+    {"finalize", finalize, METH_VARARGS},
+    {"thread_watch", thread_watch, METH_NOARGS},
     {"watch_faults", watch_faults, METH_O},
     {"watch_interrupts", watch_interrupts, METH_NOARGS},
     {"add_code", add_code, METH_O},
@@ -44,8 +62,16 @@ static PyMethodDef methods[] = {
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_jitmagic_runtime", NULL, -1, methods};
 
+// In an exported package, this must come before the globals of the code that it serves.
+__attribute__((constructor(101))) static void reserve_tables(void) {
+    zones = reserve(ZONES * sizeof *zones);
+    buckets = reserve(BUCKETS * sizeof *buckets);
+}
+
 PyMODINIT_FUNC PyInit__jitmagic_runtime(void) {
     PyObject* module = PyModule_Create(&definition);
+    if (!buckets || !zones) return PyErr_NoMemory();
+    if (!(watch_counts = PyDict_New())) return NULL;
     if (!module || PyModule_AddType(module, &FunctionType) ||
         PyModule_AddType(module, &InstanceType))
         return NULL;

@@ -9,9 +9,7 @@ void build_shared(void* source, void**, void* place) {
     if (!object) return finish<T>(source, place);
     jitmagic_holder& holder = *as_source(source)->holder;
     if (!holder.shared) {  // Python made it, and from now on has one share like any other
-        auto release = [held = holder, keep = Reference(as_source(source)->python)](const void*) {
-            held.release(held.owner);
-        };
+        auto release = [held = holder](const void*) { held.release(held.owner); };
         holder = {holder.value, new Shared(T(object, release)), destroy<Shared>, true};
     }
     finish<T>(source, place, *static_cast<Shared*>(holder.owner), object);

@@ -6,6 +6,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "allocation.h"
+
 namespace {
 
 void report() {
@@ -79,22 +81,4 @@ extern "C" {
 // The first fields of the runtime's Library.
 JITMAGIC_API void* jit_support[] = {(void*)catching<true>, (void*)catching<false>,
                                     (void*)take_bad_index};
-
-// The cell is linked with --wrap for each of these, so the runtime sees what it frees.
-#ifdef __linux__
-#define WATCH(name)                                            \
-    void __real_##name(void*, size_t, size_t);                 \
-    void __wrap_##name(void* memory, size_t size, size_t to) { \
-        jitmagic_freed(memory);                                \
-        __real_##name(memory, size, to);                       \
-    }
-
-WATCH(free)
-WATCH(_ZdlPv)
-WATCH(_ZdlPvm)
-WATCH(_ZdaPv)
-WATCH(_ZdaPvm)
-WATCH(_ZdlPvSt11align_val_t)
-WATCH(_ZdlPvmSt11align_val_t)
-#endif
 }

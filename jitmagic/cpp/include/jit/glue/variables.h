@@ -28,6 +28,14 @@ constexpr jitmagic_thunk assigner() {
     return nullptr;
 }
 
+// What a unique_ptr held goes to Python, where there may be references to it.
+template <bool IsField, class T>
+void exchange(void* callee, void** arguments, void* result) {
+    void* place;
+    locate<IsField>(callee, arguments, &place);
+    ::new (result) T(std::exchange(*static_cast<T*>(place), passed<T&&>(arguments[IsField])));
+}
+
 struct DoesNotFit {};
 
 }  // namespace jit::glue

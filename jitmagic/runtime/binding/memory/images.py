@@ -1,0 +1,98 @@
+"""A shared library as it lies in memory. All but `is_static` need ELF, and so Linux."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import struct
+from collections.abc import Iterator, Mapping
+
+_process = ctypes.CDLL(None)
+_LOAD, _RELRO, _WRITABLE = 1, 0x6474E552, 2
+_PLTRELSZ, _STRTAB, _SYMTAB, _RELA, _RELASZ, _JMPREL, _FINI_ARRAY, _FINI_ARRAYSZ = (
+    2, 5, 6, 7, 8, 23, 26, 28,
+)  # fmt: skip
+_SYMBOL_SIZE = 24
+
+
+def is_static(address: int) -> bool:
+    return bool(_process.dladdr(ctypes.c_size_t(address), (ctypes.c_size_t * 4)()))
+
+
+class Image:
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self.base, _, self._dynamic = _read("3N", library._handle)  # the start of a link_map
+        (table,), (count,) = _read("Q", self.base + 32), _read("H", self.base + 56)
+        # Each has a type, flags, an offset, two addresses, two sizes and an alignment.
+        self._segments = list(_read_all("2I6Q", self.base + table, 56 * count))
+
+    @property
+    def size(self) -> int:
+        return max(s[3] + s[6] for s in self._segments if s[0] == _LOAD)
+
+    def data(self) -> Iterator[tuple[int, int]]:
+        """The offset and size of each part that its code can write to."""
+        fixed = max((s[3] + s[6] for s in self._segments if s[0] == _RELRO), default=0)
+        for kind, flags, _, start, _, _, size, _ in self._segments:
+            if kind == _LOAD and flags & _WRITABLE and start + size > fixed:
+                yield max(start, fixed), start + size - max(start, fixed)
+
+    def redirect(self, functions: Mapping[bytes, int]) -> None:
+        """Its calls of these names go to these addresses from now on."""
+        tags = {tag: value for tag, value, _ in self._entries()}
+        strings, symbols = self._placed(tags[_STRTAB]), self._placed(tags[_SYMTAB])
+        for table, size in (_JMPREL, _PLTRELSZ), (_RELA, _RELASZ):
+            found = (
+                _read_all("QIIq", self._placed(tags[table]), tags[size]) if table in tags else ()
+            )
+            for offset, _, symbol, addend in found:
+                if symbol and not addend:
+                    (name,) = _read("I", symbols + symbol * _SYMBOL_SIZE)
+                    if function := functions.get(ctypes.string_at(strings + name)):
+                        _overwrite(self.base + offset, function)
+
+    def take_finalizers(self) -> list[int]:
+        """What unloading it would call, in order. They are then not called at exit."""
+        entries = {tag: (value, place) for tag, value, place in self._entries()}
+        if _FINI_ARRAY not in entries:
+            return []
+        size, place = entries[_FINI_ARRAYSZ]
+        _overwrite(place, 0)
+        return [f for (f,) in _read_all("Q", self.base + entries[_FINI_ARRAY][0], size)][::-1]
+
+    def give_back_zeroed_data(self) -> None:
+        """Its code stays, so that no stray pointer to that can end the process."""
+        for kind, _, _, start, _, stored, size, _ in self._segments:
+            first = -(-(self.base + start + stored) // mmap.PAGESIZE) * mmap.PAGESIZE
+            if kind == _LOAD and (length := self.base + start + size - first) > 0:
+                _process.madvise(
+                    ctypes.c_size_t(first), ctypes.c_size_t(length), mmap.MADV_DONTNEED
+                )
+
+    def _entries(self) -> Iterator[tuple[int, int, int]]:
+        """Each tag of the dynamic section, its value, and where that is."""
+        place = self._dynamic
+        while (entry := _read("qQ", place))[0]:
+            yield entry[0], entry[1], place + 8
+            place += 16
+
+    def _placed(self, address: int) -> int:
+        """glibc adds the base to the addresses in the dynamic section, and musl does not."""
+        return address if address >= self.base else self.base + address
+
+
+def _read(layout: str, address: int) -> tuple[int, ...]:
+    return struct.unpack(layout, ctypes.string_at(address, struct.calcsize(layout)))
+
+
+def _read_all(layout: str, address: int, size: int) -> Iterator[tuple[int, ...]]:
+    return struct.iter_unpack(layout, ctypes.string_at(address, size))
+
+
+def _overwrite(address: int, word: int) -> None:
+    page = ctypes.c_size_t(address - address % mmap.PAGESIZE)
+    if (
+        _process.mprotect(page, ctypes.c_size_t(mmap.PAGESIZE), mmap.PROT_READ | mmap.PROT_WRITE)
+        == 0
+    ):
+        ctypes.c_size_t.from_address(address).value = word
