@@ -41,6 +41,9 @@ class Project:
 
     def key(self) -> dict[str, str]:
         key = self.recipe.key() | self.compiler.key() | libraries.packages_key(self.options.pkg)
+        folder, given = self.build.folder, (*self.options.compile_args, *self.options.link_args)
+        outer = [flags.inherited(name, folder) for name in ("CFLAGS", "CXXFLAGS", "LDFLAGS")]
+        key["the flags, with those in @files"] = repr([flags.expanded(given, folder), *outer])
         if not all(map(os.path.isabs, self.options.library_dir)):
             key["the working folder"] = self.build.folder  # the binary finds libraries by it
         return key | {entry.label: entry.path for entry in self.cmake}

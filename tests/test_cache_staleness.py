@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from helpers import command, compiled, cpp, cython, unique, write
 
+from jitmagic import ToolchainError
 from jitmagic.builder import cache, toolchain, versions
 from jitmagic.builder import log as log_module
 from jitmagic.builder.build import Workspace
@@ -192,3 +193,52 @@ def test_portable_code_is_not_tuned(monkeypatch):
     monkeypatch.setenv("CXXFLAGS", "-O1 -DFROM_ENVIRONMENT=5")
     assert cpp(unique() + "const int K = FROM_ENVIRONMENT;", portable=True).K == 5
     assert "-march=native -mtune=native -std" not in log() and "-O1 -O3" in log()
+
+
+def test_a_file_of_flags():
+    for value in 1, 2:
+        write("inner.txt", f"-DVALUE={value}")
+        write("flags.txt", "@inner.txt")
+        write("other.cpp", "int other() { return VALUE; }")
+        source = "int other(); int f() { return VALUE + 10 * other(); }"
+        assert cpp(source, compile_args="@flags.txt", src="other.cpp").f() == 11 * value
+
+
+def test_cythons_global_directives(monkeypatch):
+    from Cython.Compiler import Options
+
+    source = "def f(int a): return a // 2"
+    assert cython(source).f(-3) == -2
+    monkeypatch.setitem(Options.get_directive_defaults(), "cdivision", True)
+    assert cython(source).f(-3) == -1
+    monkeypatch.undo()
+    assert not compiled(cython(source))
+
+
+def test_a_library_that_a_linked_library_needs():
+    def build(name, text, *flags):
+        write(f"{name}.c", text)
+        command("gcc", "-shared", "-fPIC", f"{name}.c", "-o", f"lib{name}.so", *flags)
+
+    build("stale_inner", "int inner() { return 1; }")
+    build(
+        "stale_outer",
+        "int inner(); int outer() { return inner(); }",
+        "-L.",
+        "-lstale_inner",
+        "-Wl,-rpath,$ORIGIN",
+    )
+    source = 'extern "C" int outer(); int f() { return outer(); }'
+    assert cpp(source, lib="stale_outer", library_dir=".").f() == 1
+    build("stale_inner", "int inner() { return 2; }")
+    with pytest.raises(ToolchainError, match="libstale_inner.so has changed"):
+        cpp(source, lib="stale_outer", library_dir=".")
+
+
+def test_a_function_that_becomes_static(kernel):
+    kernel.run("%%cppjit\nint g() { return 1; }\nint f() { return g(); }")
+    result = kernel.run("%%cppjit\nstatic int g() { return 5; }\nint other() { return g(); }")
+    assert "still an earlier cell's in Python: g" in result.summary and kernel.value("g()") == 1
+    result = kernel.run("%%cppjit\nstatic int g() { return 2; }\nint f() { return g(); }")
+    assert "g, because it is now private" in result.summary
+    assert "NotBoundError" in kernel.run("g()", fails=True).error

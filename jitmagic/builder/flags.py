@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ..options import Options, split_words
 from .toolchain import Compiler, native_flags
@@ -58,23 +60,41 @@ def from_words(words: list[str] | tuple[str, ...]) -> Flags:
     )
 
 
+def expanded(words: Iterable[str], folder: str, depth: int = 16) -> tuple[str, ...]:
+    """With each @file replaced by its words, so that those are in every key that they affect."""
+    found: list[str] = []
+    for word in words:
+        prefix, name = re.fullmatch(r"(?s)(-W[lap],(?=@)|)(.*)", word).groups()  # type: ignore[union-attr]
+        path = Path(folder, name[1:])
+        if name.startswith("@") and depth and path.is_file():
+            inner = split_words(path.read_text(encoding="utf-8-sig", errors="replace"), name)
+            found += (prefix + part for part in expanded(inner, folder, depth - 1))
+        else:
+            found.append(word)
+    return tuple(found)
+
+
+def inherited(variable: str, folder: str) -> tuple[str, ...]:
+    return expanded(split_words(os.environ.get(variable, ""), variable), folder)
+
+
 def for_options(compiler: Compiler, options: Options, defaults: list[str], folder: str) -> Flags:
     """The environment's flags, then ours and the caller's `defaults`, then the user's."""
     variable = "CFLAGS" if compiler.dialect == "c" else "CXXFLAGS"
-    inherited = from_words(split_words(os.environ.get(variable, ""), variable))
+    outer = from_words(inherited(variable, folder))
     # assert is on by default, also where conda or a distribution exports -DNDEBUG.
-    inherited = replace(inherited, defines=tuple(d for d in inherited.defines if d != "NDEBUG"))
-    link = split_words(os.environ.get("LDFLAGS", ""), "LDFLAGS")
+    outer = replace(outer, defines=tuple(d for d in outer.defines if d != "NDEBUG"))
+    link = list(inherited("LDFLAGS", folder))
     for directory in options.library_dir:
         link += library_folder(os.path.join(folder, directory))
-    link += [*options.link_args, *(f"-l{name}" for name in options.lib)]
+    link += [*expanded(options.link_args, folder), *(f"-l{name}" for name in options.lib)]
     chosen = Flags(
         code=(*_optimisation(compiler, options), *standard(compiler, options), *defaults),
         defines=options.define,
         include_dirs=options.include,
         link=tuple(link),
     )
-    return inherited + chosen + from_words(options.compile_args)
+    return outer + chosen + from_words(expanded(options.compile_args, folder))
 
 
 def library_folder(path: str) -> list[str]:

@@ -32,7 +32,15 @@ def link(
     for line in filter(None, text.split("\n")):
         if compiler.family != "zig":  # it reports on building its own libraries
             space.show(Diagnostic("output", line))
-    search.record_libraries(space, compiler, flags)
+    if search.record_libraries(space, compiler, flags):
+        space.depend_on(_needed(space, output))
+
+
+def _needed(space: Workspace, binary: str) -> list[str]:
+    """The shared libraries that it loads, also through others."""
+    program = shutil.which("ldd")
+    report = space.run("Checking the libraries", [program, binary])[1] if program else ""
+    return re.findall(r"(?m)=> (.+) \(0x\w+\)$", report)
 
 
 def unresolved(space: Workspace, library: str) -> set[str]:

@@ -84,8 +84,9 @@ def exclude(space: Recording, folders: Sequence[str], names: list[str]) -> bool:
     return True
 
 
-def record_libraries(space: Recording, compiler: Compiler, flags: Sequence[str]) -> None:
-    folder = space.folder
+def record_libraries(space: Recording, compiler: Compiler, flags: Sequence[str]) -> bool:
+    """Returns whether any of them may need further libraries."""
+    folder, used = space.folder, []
     words = [word for flag in flags for word in (flag.split(",") if "-Wl," in flag else [flag])]
     joined = re.sub(r"(^|\0)(-[lL])\0", r"\1\2", "\0".join(words)).split("\0")
     folders = [word[2:] for word in joined if word.startswith("-L")] + list(compiler.library_dirs)
@@ -99,11 +100,13 @@ def record_libraries(space: Recording, compiler: Compiler, flags: Sequence[str])
                 space.inputs.add_missing(directory, names, folder)
                 found = [os.path.join(directory, name) for name in names]
                 found = [path for path in found if os.path.isfile(os.path.join(folder, path))]
-                space.depend_on(found)
+                used += found
                 if found:
                     break
         elif os.path.isfile(os.path.join(folder, path := word.rpartition("=")[2])):
-            space.depend_on([path])
+            used.append(path)
+    space.depend_on(used)
+    return any(re.search(r"(?<!/libm)(?<!/libdl)(?<!/librt)\.so[\d.]*$", path) for path in used)
 
 
 def _names_under(folder: str, paths: Sequence[str]) -> set[str]:

@@ -12,7 +12,7 @@ from ..builder.versions import package_key
 from ..product import Built, Product, Row
 from ..project import Project
 from ..recipe import Recipe
-from . import directives, shared
+from . import directives, settings, shared
 from .names import module_name
 
 
@@ -21,6 +21,7 @@ def build_cell(build: Build, recipe: Recipe) -> Product:
     options = replace(options, cplus=options.cplus or bool(recipe.cells))
     project = Project.of(build, replace(recipe, options=options), "c++" if options.cplus else "c")
     key = project.key() | shared.cython_key() | package_key("numpy") | _cimported_folders(recipe)
+    key |= settings.key()
     key["the module's name"] = module_name(project.recipe)
 
     def make(space: Workspace) -> Built:

@@ -15,6 +15,7 @@ _UNDECLARED = re.compile(
     r"'(\w+)' (?:was not declared|does not name a type|has not been declared)|"
     r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'"
 )
+_PRIVATE = "it is now private, so its old version was removed"
 
 
 class _Unbound:
@@ -60,7 +61,7 @@ class Namespace:
     def _extras(self, load: Load, names: dict[str, Any]) -> dict[str, Any]:
         """What the cell did not ask to export takes only a name that is free, or was a cell's."""
         binder = load.exports.binder
-        found = {name: _Unbound(name, why) for name, why in load.exports.skipped.items()}
+        found = {name: _Unbound(name, why) for name, why in self.left_out(load).items()}
         user_names = self._shell.user_ns
         return {
             name: value
@@ -69,6 +70,18 @@ class Namespace:
             if self._gives_way(name, name in found)
             or not (name in user_names or hasattr(builtins, name))
         }
+
+    def left_out(self, load: Load) -> dict[str, str]:
+        """With the reasons. What is now private must not pass for its old version."""
+        outdated = [
+            name for name in self.namesakes(load) if _is_an_edit(load, self._origins[name][1])
+        ]
+        return dict.fromkeys(outdated, _PRIVATE) | load.exports.skipped
+
+    def namesakes(self, load: Load) -> list[str]:
+        """What earlier cells exported under names that this one keeps private."""
+        private = (name for name in load.exports.private if name not in load.exports.names)
+        return [name for name in private if self._is_usable(name)]
 
     def _gives_way(self, name: str, to_unbound: bool) -> bool:
         origin = self._origin(name)
@@ -100,6 +113,13 @@ class Namespace:
     def _origin(self, name: str) -> Load | None:
         value, load = self._origins.get(name, (None, None))
         return load if load and self._shell.user_ns.get(name) is value else None
+
+
+def _is_an_edit(load: Load, earlier: Load) -> bool:
+    name, earlier_name = load.recipe.options.name, earlier.recipe.options.name
+    if name and earlier_name:
+        return name == earlier_name
+    return not earlier.exports.names.keys().isdisjoint(load.exports.names)
 
 
 def listed(names: list[str], most: int = 8) -> str:

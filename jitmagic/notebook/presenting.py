@@ -9,7 +9,7 @@ from ..errors import CompileError
 from ..product import Product
 from ..recipe import Recipe
 from ..reporting import Reporter
-from ..session import Load
+from ..session import Load, current
 from .namespace import Namespace, listed
 
 _MOST_SKIPPED = 10
@@ -32,10 +32,14 @@ def run_and_present(recipe: Recipe, reporter: Reporter, namespace: Namespace) ->
         raise error.with_traceback(None) from None
     if load.is_program:
         return
+    left_out = _left_out(load, namespace.left_out(load))
     replaced = namespace.inject(load)
+    if namesakes := listed(namespace.namesakes(load)):
+        left_out += f"\nPrivate here, and so still an earlier cell's in Python: {namesakes}"
     notes = f" \u00b7 replaces {listed(replaced, 4)}" if replaced else ""
-    reporter.summary(_defined(load) + _timing(load.product, load.seconds) + notes + _left_out(load))
+    reporter.summary(_defined(load) + _timing(load.product, load.seconds) + notes + left_out)
     _annotate(recipe, load.product)
+    current.collect()
 
 
 def _timing(product: Product, seconds: float) -> str:
@@ -49,8 +53,8 @@ def _defined(load: Load) -> str:
     return f"Defined {listed(names)}" if names else "This cell exports nothing"
 
 
-def _left_out(load: Load) -> str:
-    skipped = list(load.exports.skipped.items())
+def _left_out(load: Load, reasons: dict[str, str]) -> str:
+    skipped = list(reasons.items())
     lines = [f"Not bound: {path}, because {reason}" for path, reason in skipped[:_MOST_SKIPPED]]
     if rest := [path for path, _ in skipped[_MOST_SKIPPED:]]:
         lines.append(f"Not bound either: {listed(rest, _MOST_NAMED)}")
