@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import features, measure, processes, report
+from . import features, measure, processes, report, safety
 from .kernels import KERNELS, SCALAR, Kernel
 
 _TURNS = 7
@@ -64,6 +64,8 @@ def measure_all(home: str) -> dict[str, Any]:
         "header": step(features.large_header),
         "calls": step(measure.calls),
         "by hand": step(measure.against_by_hand),
+        "checks": step(safety.cost_of_checks),
+        "growth": step(safety.growth_by_call),
         "openmp": step(measure.openmp_speedup),
         "memory": step(measure.memory),
         "tasks": step(features.small_tasks),

@@ -60,10 +60,13 @@ def targets(found: dict[str, Any]) -> Iterator[Target]:
     labels = "`%load_ext`", "A cache hit after a restart", "Restart, load, and run 20 cached cells"
     for label, *figures in zip(labels, (10, 3, 10), restart["cythonjit"], restart["cython"], strict=True):
         yield _faster(f"{label}, against `%%cython`", *figures)
-    yield _share("A scalar call, as a share of cppyy's", 0.7, calls["scalar"], calls["cppyy's scalar"])
-    yield _share("A call with one array, as a share of cppyy's", 0.5, calls["array"], calls["cppyy's array"])
+    yield _share("A scalar call, as a share of cppyy's", 0.55, calls["scalar"], calls["cppyy's scalar"])
+    yield _share("A call with one array, as a share of cppyy's", 0.35, calls["array"], calls["cppyy's array"])
     yield "A guarded scalar call, over a plain nanobind one", "≤", 10, (calls["scalar"] - calls["nanobind's scalar"]) * 1e9, " ns"
     yield "Run time, as a share of a build by hand (the worst kernel)", "≤", 1.03, max(found["by hand"].values()), ""
+    for case, ratio in found["checks"].items():
+        yield f"Checked indexing over unchecked, with {case}", "≤", 1.15, ratio, ""
+    yield "Memory that 100,000 calls add (the worst kind of signature)", "≤", 1, max(found["growth"].values()), " MB"
     for tool in "cppjit", "cythonjit":
         yield _faster(f"Run time of loops that vectorise: `%%{tool}` against `%%cython`", 2, mean(tool, _VECTORISING, "large"), mean("cython", _VECTORISING, "large"))
     yield "`--openmp` on two cores", "≥", 1.8, found["openmp"], "x"

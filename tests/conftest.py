@@ -6,6 +6,8 @@ import pytest
 from helpers import Kernel, python
 from hypothesis import settings
 
+# Under AddressSanitizer, the compilers that tests start have no need of it.
+os.environ.pop("LD_PRELOAD", None)
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -30,7 +32,7 @@ def shared_cache(tmp_path_factory, worker_id):
     os.environ["IPYTHONDIR"] = str(base / "ipython")
     os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
     with filelock.FileLock(base / "warm.lock"):
-        python(WARM_UP)
+        python(WARM_UP, JITMAGIC_COMPILE_ARGS="")
     return cache
 
 
