@@ -139,8 +139,10 @@ VOID = Type("void", "void", "void")
 # Where pointers are. A key is a type's `memory_key`.
 
 ANYTHING = "*"
-Span = tuple[int, int, bool]  # an offset, a size, and whether what it points to has pointers too
-WHOLE_BLOCK: Span = (0, 0, True)  # all of the heap block that a value is in
+# What a field points to has no pointers, or may have some, or is a vector's items that may.
+FLAT, POINTING, VECTOR = range(3)
+Span = tuple[int, int, int]  # an offset, a size, and one of those depths
+WHOLE_BLOCK: Span = (0, 0, POINTING)  # all of the heap block that a value is in
 
 
 @dataclass(frozen=True)
@@ -177,7 +179,7 @@ class Global:
 
     symbol: str
     region: Region | None
-    is_deep: bool
+    depth: int
     per_thread: bool
 
 

@@ -36,6 +36,9 @@ def cell():
         int sealed(int i) noexcept { return std::vector<int>(1)[i]; }
         int caught(int i) { try { return vector(i); } catch (const std::out_of_range&) { return -1; } }
         long ends(int n) { std::vector<int> v(2); int a[2]; return (&v[n] - &v[0]) + (&a[n] - a); }
+        static void flip(int* a, int* b) { std::swap(*a, *b); }
+        void flips(std::vector<int> v, int i) { flip(&v[i], &v[i + 1]); }
+        long rows() { int a[2][2]; return &a[2][0] - &a[0][0]; }
         constexpr int TABLE[] = {1, 2};
         constexpr int entry(int i) { return TABLE[i] + std::array{1, 2}[i]; }
         static_assert(entry(1) == 4);
@@ -68,6 +71,7 @@ def test_strings_axes_and_codes(cell):
         lambda: cell.pick([1, 2, 3], 2): "size 2",
         lambda: cell.Row[4]().at(4): "size 4",
         lambda: cell.sealed(1): "index 1 .*\n.*noexcept",
+        lambda: cell.flips([1, 2], 1): "index 2",
         lambda: cell.ends(3): "index 3",
     }.items():
         with pytest.raises(IndexError, match=problem):
@@ -77,6 +81,7 @@ def test_strings_axes_and_codes(cell):
 
 def test_valid_code_means_what_it_did(cell):
     assert (cell.caught(5), cell.ends(2), cell.entry(0), cell.named(0)) == (-1, 4, 2, "a[i]")
+    assert cell.rows() == 4
 
 
 def test_macros_headers_sources_and_included_cells():

@@ -39,6 +39,10 @@ SOURCE = """
         void capture(const Model& m) { f = [&m, pad = std::string(99, ' ')] { return m.k; }; }
         void capture_table(const Model& m) { f = [t = std::span(m.table)] { return t[2]; }; }
         void capture_span(std::span<const double> x) { f = [x] { return x[1]; }; }
+        void capture_end(std::span<const double> x) { f = [e = x.data() + x.size()] { return e[-1]; }; }
+        void capture_from_one(const double* x) { f = [p = x - 1] { return p[1]; }; }
+        void capture_reversed(const std::vector<double>& v) { f = [r = v.rbegin()] { return *r; }; }
+        void make(std::function<Solver()> g) { f = [s = g()] { return s.k(); }; }
         void capture_number(const double& x) { f = [&x] { return x; }; }
         void iterate(const std::vector<double>& v) { at = v.begin() + 1; f = [this] { return *at; }; }
         void link(const std::list<int>& v) { node = ++v.begin(); f = [this] { return *node; }; }
@@ -57,7 +61,7 @@ SOURCE = """
     struct Registry {
         std::vector<const Model*> all;
         void add(const Model& m) { all.push_back(&m); }
-        void clear() { all = std::vector<const Model*>(); }
+        void clear() { all.clear(); }
         double sum() const { double s = 0; for (auto m : all) s += m->k; return s; }
     };
     Solver* leaked() { static Solver* made; return std::exchange(made, nullptr) ?: new Solver; }
@@ -138,6 +142,10 @@ WAYS = {
     "capture": lambda cell: cell.Model(2),
     "capture_table": lambda cell: cell.Model(2),
     "capture_span": lambda cell: np.array([1.0, 2.0, 3.0]),
+    "capture_end": lambda cell: np.full(3, 2.0),
+    "capture_from_one": lambda cell: np.full(3, 2.0),
+    "capture_reversed": lambda cell: [2, 2, 2],
+    "make": lambda cell: lambda: (solver := cell.Solver(), solver.set(cell.Model(2)))[0],
     "capture_number": lambda cell: 2,
     "iterate": lambda cell: [1, 2, 3],
     "link": lambda cell: [1, 2, 3],

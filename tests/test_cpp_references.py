@@ -56,6 +56,11 @@ def cell():
         void parts(std::function<void(Seg&)> f) { Seg s{}; for (int i = 0; i < 2; i++) { s.a.x = s.u[0] = i; f(s); } }
         struct State { double y[2]; };
         double states(std::function<void(State&)> f) { State s{}; for (int i = 0; i < 2; i++) f(s); return s.y[0]; }
+        struct Step { std::span<const double> y; const P* p; double first() const { return y[0]; } };
+        void records(std::function<void(const Step&)> f) {
+            for (int i = 0; i < 2; i++) { double y[] = {1.0 * i}; P p{}; f({y, &p}); f({std::vector(1, y[0])}); }
+        }
+        Step find(Bag& bag) { return {bag.numbers, bag.get()}; }
         void fixed(std::function<void(Node&)> f) { Node n(1); f(n); }
         void pointed(std::function<void(const double*)> f) { double x = 1; f(&x); }
         int kind(std::function<int(const Base&)> f) { return f(Both()); }
@@ -157,6 +162,17 @@ def test_what_a_callback_keeps_has_the_value_that_it_had(cell):
     assert [(a.x, u[0]) for a, u in seen] == [(0, 0), (1, 1)]
     seen = []
     assert cell.states(lambda s: advance(s.y[:1])) == 2 and [y[0] for y in seen] == [1, 2]
+
+
+def test_a_struct_that_points_into_what_cpp_gives_up(cell):
+    cell.records((seen := []).append)
+    assert [(step.first(), step.p) for step in seen] == [(0, None), (0, None), (1, None), (1, None)]
+    bag = cell.Bag()
+    bag.add(1)
+    step = cell.find(bag)
+    bag.add(2)
+    assert step.first() == 1
+    gone(lambda: step.p.x)
 
 
 def test_what_a_callback_cannot_keep_raises(cell):

@@ -9,7 +9,7 @@ import re
 import sys
 from typing import Any
 
-from ..interface import UNKNOWN
+from ..interface import POINTING, UNKNOWN
 from . import binding
 from .binding.memory import globals
 from .binding.memory.images import Image
@@ -57,4 +57,4 @@ def _watch(library: ctypes.CDLL, cell: Opened) -> Any:
 @functools.cache
 def _threads() -> Any:
     address, size, _ = binding.native.thread_watch()
-    return new_place(address, size, [UNKNOWN.at((0, size, True))])
+    return new_place(address, size, [UNKNOWN.at((0, size, POINTING))])

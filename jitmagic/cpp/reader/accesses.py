@@ -49,8 +49,13 @@ def access(node: Node, types: Types) -> Access | None:
         declared = base.cursor.referenced
         if declared and declared.kind == CursorKind.PARM_DECL and declared.type.kind in _BUILTIN:
             return None  # it is a pointer
-        # C declares an array of any length, at the end of a struct, with a length of 0 or 1.
-        is_open = base.kind == CursorKind.MEMBER_REF_EXPR and type_.get_array_size() in (0, 1)
+        # C declares an array of any length, at the end of a struct, with a length of 0.
+        # Old libraries give it 1.
+        is_foreign = declared and declared.location.is_in_system_header
+        is_open = base.kind == CursorKind.MEMBER_REF_EXPR and type_.get_array_size() in (
+            0,
+            bool(is_foreign),
+        )
         return None if is_open else Access(node, base, indices, True)
     is_class = type_.kind in (TypeKind.RECORD, TypeKind.UNEXPOSED)
     if indices and is_class and types(base.cursor.type).template in _CHECKED:

@@ -13,7 +13,10 @@ from clang.cindex import CursorKind, TypeKind
 from ...interface import (
     ANYTHING,
     CONTAINERS,
+    FLAT,
+    POINTING,
     UNKNOWN,
+    VECTOR,
     VIEWS,
     WHOLE_BLOCK,
     Memory,
@@ -43,15 +46,16 @@ class Layouts:
         spans: dict[Region, list[Span]] = defaultdict(list)
         for offset, size, part, frees in self._fields(type_, 0, frees=False):
             if region := self.region(part, frees):
-                spans[region].append((offset, size, self.is_deep(part)))
+                spans[region].append((offset, size, self.depth(part, size)))
         regions = (replace(region, spans=tuple(listed)) for region, listed in spans.items())
         return Memory(tuple(regions), self._keys(self._traits.reached(type_, _always)))
 
-    def is_deep(self, type_: Type) -> bool:
-        """Whether what it points to may have pointers too."""
+    def depth(self, type_: Type, size: int) -> int:
         if type_.form in (*_RAW, "vector", "unique") and type_.parts[0].form != "void":
-            return bool(self.region(type_.parts[0], False)) or self._is_open(type_.parts[0])
-        return type_.form not in _OF_NUMBERS
+            if not (self.region(type_.parts[0], False) or self._is_open(type_.parts[0])):
+                return FLAT
+            return VECTOR if type_.form == "vector" and size == 3 * _WORD else POINTING
+        return FLAT if type_.form in _OF_NUMBERS else POINTING
 
     def _fields(
         self, type_: Type, start: int, frees: bool

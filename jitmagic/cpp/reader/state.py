@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from clang.cindex import Cursor, CursorKind, TLSKind
 
-from ...interface import Global, Type
+from ...interface import FLAT, Global, Type
 from . import clang, names, operators
 from .description import Description
 from .parses import Origin, Parse
@@ -34,7 +34,8 @@ def globals_(found: Description) -> Iterator[Global]:
                 is_fixed = type_.const and type_.target.const and type_.form != "class"
                 region = None if is_fixed else found.layouts.region(type_, False)
                 is_local = cursor.tls_kind != TLSKind.NONE
-                yield Global(cursor.mangled_name, region, found.layouts.is_deep(type_), is_local)
+                depth = found.layouts.depth(type_, cursor.type.get_size()) if region else FLAT
+                yield Global(cursor.mangled_name, region, depth, is_local)
 
 
 def name_of(variable: Cursor) -> str:

@@ -75,9 +75,7 @@ class _Rewriter:
 
     def _checks(self, found: Access) -> Iterator[tuple[Node, str]]:
         """Each index that needs it, with the start of the calls to put around it."""
-        user = found.node.user
-        is_address = bool(user and user.kind == CursorKind.UNARY_OPERATOR and user.operator == "&")
-        calls = f"{_OURS}or_end(" * is_address
+        calls = f"{_OURS}or_end(" * self._may_be_the_end(found)
         if self._needs_check(found):
             size = self._length(found.base)
             self._missed |= not (size and self._span(found.indices[0]))
@@ -86,6 +84,20 @@ class _Rewriter:
             return
         if calls:
             yield found.indices[-1], calls
+
+    def _may_be_the_end(self, found: Access) -> bool:
+        """As in `std::sort(&v[0], &v[n])`, and not in `swap_these(&v[i], &v[i + 1])`."""
+        user, index = found.node.user, found.indices[-1].bare.cursor
+        if user and (outer := access(user, self._types)) and outer.base is found.node:
+            is_first = found.is_builtin and clang.evaluate(outer.indices[0].cursor) == 0
+            return is_first and self._may_be_the_end(outer)
+        if not (user and user.kind == CursorKind.UNARY_OPERATOR and user.operator == "&"):
+            return False
+        call = user.user if user.user and user.user.kind == CursorKind.CALL_EXPR else None
+        callee = call.cursor.referenced if call else None
+        is_handed_on = callee and self._parse.origin(callee) != Origin.LIBRARY
+        is_a_limit = index.spelling == "size" or clang.evaluate(index) == 0
+        return found.is_builtin or is_a_limit or not is_handed_on
 
     def _length(self, base: Node) -> str:
         if (size := base.cursor.type.get_canonical().get_array_size()) >= 0:

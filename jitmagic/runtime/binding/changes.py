@@ -23,12 +23,14 @@ def merged(original: Any, before: Any, after: Any) -> Any:
         kept = {k: merged(v, before[k], after[k]) for k, v in original.items() if k in after}
         return kept | {key: value for key, value in after.items() if key not in kept}
     is_sequence = type(before) is type(after) and type(after) in (list, tuple)
-    if not (is_sequence and isinstance(original, list | tuple) and len(original) == len(before)):
+    if not (is_sequence and isinstance(original, list | tuple) and len(original) >= len(before)):
         return after
     is_flat = not isinstance(next(iter(before), None), list | tuple | dict | set)
     if exact and is_flat and exact == _bytes(original):
         return after
-    return type(after)([*map(merged, original, before, after), *after[len(before) :]])
+    # A callback may have added to the original meanwhile.
+    added = *after[len(before) :], *original[len(before) :]
+    return type(after)([*map(merged, original, before, after), *added])
 
 
 def _bytes(value: Any) -> bytes:

@@ -22,6 +22,7 @@ _METHODS = {
     "optional": Method.OPTIONAL, "unique": Method.OPTIONAL, "shared": Method.OPTIONAL,
     "variant": Method.VARIANT,
 }  # fmt: skip
+_LENT = ("class", "pointer", "span", "array", "builtin array", "function")
 
 Fields = dict[str, Any]
 
@@ -174,12 +175,14 @@ class Converters:
 
     def _signature(self, signature: Type) -> Converter:
         result, *parameters = signature.parts
-        parts = [self._part(result, True, points=result.points)]
+        objects = (self._classes[part.key] for part in result.walk() if part.form == "class")
+        points = result.points or any(r.aims for made in objects for r in made._jit_memory.regions)
+        parts = [self._part(result, True, points=points)]
         for parameter in parameters:
             parts.append(self._part(parameter.value, False, **self._passing(parameter)))
         complain = functools.partial(spelling.refuse_answer, result, self._classes)
         forms = {part.form for parameter in parameters for part in parameter.walk()}
-        lends = not forms.isdisjoint(("class", "pointer", "span", "array", "builtin array"))
+        lends = not forms.isdisjoint(_LENT)
         return self._converter(self._parts(parts) | {"complain": complain, "lends": lends})
 
     def _passing(self, parameter: Type) -> Fields:

@@ -73,6 +73,6 @@ class Overload(Structure):
         *_fields(c_void_p, "arguments result"),
         ("size", c_size_t),
         *_fields(py_object, "names defaults holders overlaps after"),
-        *_fields(c_bool, "careful finishes lends moves_pointers makes_holder"),
+        *_fields(c_bool, "careful finishes lends moves_pointers makes_holder relinks"),
         *_fields(c_bool, "constructs writes takes"),
     )

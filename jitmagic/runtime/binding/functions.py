@@ -84,6 +84,7 @@ class Functions:
             lends=lifetimes.lends,
             moves_pointers=lifetimes.moves_pointers,
             makes_holder=lifetimes.makes_holder,
+            relinks=lifetimes.relinks,
             constructs=constructs,
             writes=writes,
             takes=takes,

@@ -7,6 +7,11 @@ static bool is_on_stack(void* value) {
     return stack_bottom && (char*)value > (char*)&value && (char*)value < stack_top;
 }
 
+// For Python: the part of the stack that the call in progress is using.
+static PyObject* stack_of_call(PyObject* module, PyObject* unused) {
+    return Py_BuildValue("nn", &unused, current ? current->base : stack_top);
+}
+
 static PyObject* dump_argument(const Converter* parameter, void* value, bool as_array) {
     if (as_array && parameter->as_array != Py_None) {
         PyObject* items = parameter->method == NUMBERS ? split(parameter, value, COPY, true)

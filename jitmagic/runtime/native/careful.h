@@ -1,11 +1,6 @@
 // A call that may write to its arguments, take them, or store a pointer.
 #pragma once
 
-static Instance* as_holder(PyObject* object) {
-    Instance* self = PyObject_TypeCheck(object, &InstanceType) ? (Instance*)object : NULL;
-    return self && self->kind && (self->kind->aiming || self->vague) ? self : NULL;
-}
-
 static bool is_keeping(Instance* self) {
     return self->pending || (self->keep && self->keep != Py_None);
 }
@@ -142,6 +137,7 @@ __attribute__((noinline)) static PyObject* call_carefully(PyObject* name, const 
     unload_unlent(overload, values, loaded);
     arrays_given = earlier_arrays;
     bool changed = watches && (!before || before != glance_at_all(overload, args, count));
+    if (changed && result && overload->relinks && relink(args, count)) changed = false;
     if (answers_lent && !calls_in_progress) changed = true, answers_lent = false;
     if (changed || (result && overload->finishes))
         result = follow_up(overload, result, args, count, &loading, changed);

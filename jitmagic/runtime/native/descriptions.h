@@ -112,6 +112,7 @@ typedef struct {
     bool lends;               // an argument's address may be stored
     bool moves_pointers;      // one that is already stored may be copied or overwritten
     bool makes_holder;        // into the result
+    bool relinks;             // relinking.h may do in place of `after`
     bool constructs;          // the result becomes the value of the first argument
     bool writes;              // some argument has a Write
     bool takes;               // loading takes objects from Python, so it needs a trial first

@@ -111,6 +111,7 @@ static PyObject* adopted(const Converter* converter, void* value, bool readonly)
 static PyObject* brand_new(const Converter* converter, void* value) {
     Instance* self = new_instance(converter->kind, owning(converter->kind, value), false);
     if (!self) release(converter->library, owning(converter->kind, value));
+    if (self && lending && self->kind->aiming) PyList_Append(lending, (PyObject*)self);
     return (PyObject*)self;
 }
 
@@ -169,7 +170,8 @@ static PyObject* dump(const Converter* converter, void* value, Mode mode) {
     PyObject* object = unpacked_dump(converter, value, mode);
     if (object && converter->pack != Py_None)
         Py_SETREF(object, PyObject_CallOneArg(converter->pack, object));
-    if (object && lending && converter->method == BYTES) PyList_Append(lending, object);
+    if (object && lending && (converter->method == BYTES || converter->method == CALLABLE))
+        PyList_Append(lending, object);
     return object;
 }
 

@@ -28,6 +28,7 @@ typedef struct Frame {
     const Library* library;
     PyObject* name;
     PyThreadState* released;
+    char* base;           // of the stack that its code uses
     volatile bool armed;  // the cell's code is running, and not Python's
     volatile bool abandoned;
     volatile bool threw;
@@ -88,6 +89,7 @@ __attribute__((noinline)) static void run(Frame* frame, jitmagic_catcher catcher
     bool roomy = stack_bottom && (char*)frame > stack_bottom + 8 * STACK_GAP;
     char gap[cell_code && roomy && !frame->outer ? STACK_GAP : 1];
     __asm__ volatile("" : : "r"(gap) : "memory");
+    frame->base = gap;
     frame->armed = true;
     frame->threw = !catcher(callee, arguments, result, thunk);
     frame->armed = false;

@@ -100,7 +100,11 @@ static Block block_around(char* address) {
     Block block = zone->entering[(uintptr_t)address % ZONE / PAGE];
     if (address < block.end) return block;
     Mark* mark = mark_in(zone, start);
-    while (!*mark && (uintptr_t)start % PAGE) mark--, start -= GRANULE;
+    while (!*mark && (uintptr_t)start % PAGE) {
+        uint64_t four = 1;
+        if ((uintptr_t)start % PAGE > 4 * GRANULE) memcpy(&four, mark - 4, sizeof four);
+        mark -= four ? 1 : 4, start -= four ? GRANULE : 4 * GRANULE;
+    }
     block = block_at(start, *mark);
     return address < block.end ? block : (Block){0};
 }

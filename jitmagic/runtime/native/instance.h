@@ -214,6 +214,7 @@ static PyTypeObject InstanceType = {
             MEMBER(vague, T_BOOL, vague),
             MEMBER(kept, T_BOOL, kept),
             MEMBER(given, T_BOOL, given),
+            MEMBER(trusted, T_BOOL, trusted),
             MEMBER(pending, T_BOOL, pending),
             {NULL},
         },

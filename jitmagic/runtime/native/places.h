@@ -22,6 +22,7 @@ typedef struct Instance {
     bool vague;    // its true class is not bound
     bool kept;     // another value has pointed to it
     bool given;    // as a raw pointer, so that another value may free it
+    bool trusted;  // its destructor takes back the pointers to it
     bool pending;  // what it points to is yet to be looked at
 } Instance;
 

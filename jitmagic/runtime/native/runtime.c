@@ -27,6 +27,7 @@ static PyObject* jitmagic_hooks;
 #include "callbacks.h"
 #include "writing.h"
 #include "calls.h"
+#include "relinking.h"
 #include "careful.h"
 #include "function.h"
 #include "threads.h"
@@ -47,6 +48,7 @@ static PyMethodDef methods[] = {
     {"refer", refer, METH_VARARGS},
     {"instances_within", instances_within, METH_VARARGS},
     {"count_calls", count_calls, METH_NOARGS},
+    {"stack_of_call", stack_of_call, METH_NOARGS},
     {"trace", trace, METH_VARARGS},
     {"extent", extent, METH_O},
     {"borrow_owner", borrow_owner, METH_VARARGS},

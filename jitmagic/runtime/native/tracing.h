@@ -5,11 +5,13 @@
 #define BLOCK_COST 8
 #define SMALLEST_MAPPED (128 << 10)
 
+enum { FLAT, POINTING, VECTOR };
+
 // Part of a value. Python packs these into bytes.
 typedef struct {
     ptrdiff_t offset;
-    size_t size;  // 0 for the whole block that it is in
-    size_t deep;  // what it points to may have pointers too
+    size_t size;   // 0 for the whole block that it is in
+    size_t depth;  // one of those; interface.py says what they mean
 } Span;
 
 typedef struct {
@@ -45,7 +47,8 @@ static void find_range(Walk* walk, uintptr_t word) {
 
 static void reach(Walk* walk, char* start, bool deep) {
     Mark mark = *mark_of(start);
-    if (mark & (SEEN | FREED) || walk->budget < 0) return;
+    if (mark & SEEN || walk->budget < 0) return;
+    deep &= !(mark & FREED);
     if (walk->count == walk->capacity) {
         Visit* more = walk->ranges ? PyMem_Resize(walk->visits, Visit, 2 * walk->count + 64) : NULL;
         if (!more) return (void)(walk->budget = -1);
@@ -63,8 +66,12 @@ static void scan(Walk* walk, char* start, size_t size, bool deep) {
         uintptr_t word = *(volatile uintptr_t*)at;
         if (word < 1 << 16 || word >= ZONES * ZONE) continue;
         walk->hash += (word ^ walk->seed) * (word * 0x9e3779b97f4a7c15 >> 17 | 1);
+        if (!deep && !walk->ranges) continue;
         if (walk->bound_count) find_range(walk, word);
-        char* block = block_around((char*)word).start;
+        // A pointer may be just past its block, or an element before it.
+        char* block = block_around((char*)word).start
+                          ?: block_around((char*)word - 1).start
+                          ?: block_around((char*)word + WORD).start;
         if (block && *mark_of(block) & PYTHONS) {
             PythonOwner* owner = (PythonOwner*)block;
             if (walk->pythons && owner->object)
@@ -80,7 +87,11 @@ static void scan_spans(Walk* walk, char* value, PyObject* spans) {
     for (size_t left = PyBytes_GET_SIZE(spans) / sizeof(Span); left--; span++) {
         Block block = span->size ? (Block){value + span->offset, value + span->offset + span->size}
                                  : block_around(value);
-        scan(walk, block.start, block.end - block.start, span->deep);
+        scan(walk, block.start, block.end - block.start, span->depth == POINTING);
+        // What is left in a vector's spare room counts for nothing.
+        char** ends = (char**)block.start;
+        if (span->depth == VECTOR && ends[0] < ends[1] && ends[1] <= block_around(ends[0]).end)
+            scan(walk, ends[0], ends[1] - ends[0], true);
     }
 }
 
@@ -98,7 +109,7 @@ static void scan_instance(Walk* walk, Instance* self) {
 static void follow(Walk* walk) {
     for (size_t i = 0; i < walk->count && walk->budget >= 0; i++) {
         Visit visit = walk->visits[i];
-        Instance* owner = owner_of(visit.start);
+        Instance* owner = visit.deep ? owner_of(visit.start) : NULL;
         Block block = block_at(visit.start, *mark_of(visit.start));
         size_t size = block.end - block.start;
         if (owner && walk->owners) {
@@ -114,6 +125,11 @@ static void follow(Walk* walk) {
     }
     for (size_t i = 0; i < walk->count; i++)
         __atomic_and_fetch(mark_of(walk->visits[i].start), (Mark)~SEEN, __ATOMIC_RELAXED);
+}
+
+static Instance* as_holder(PyObject* object) {
+    Instance* self = PyObject_TypeCheck(object, &InstanceType) ? (Instance*)object : NULL;
+    return self && self->kind && (self->kind->aiming || self->vague) ? self : NULL;
 }
 
 // A number that changes when a pointer that the instance leads to does. It is 0 if there are too

@@ -13,6 +13,7 @@ from .survey import trace
 from .things import Buffer, instance_behind, is_borrowed, kept_buffers, leaves, lent, memory_of
 
 _BUDGET = 10_000
+_FUNCTION_SIZE = 32
 
 
 def find_owners(borrowed: Any, aims: frozenset[str], parties: Callable[[], Sequence[Any]]) -> None:
@@ -29,7 +30,7 @@ def find_owners(borrowed: Any, aims: frozenset[str], parties: Callable[[], Seque
     buffers = [thing for thing in things if type(thing) is Buffer]
     instances = [o for t in things if type(t) is not Buffer for o in _holders_of(t, aims)]
     if not is_borrowed(borrowed):  # Python made it, and gave it to one that may free it
-        found = [*owners, *filter(_may_free, instances)]
+        found = [*owners, *filter(may_free, instances)]
     elif owners:  # it is older than this call's buffers
         found = [*owners, *instances]
     elif around := [buffer for buffer in buffers if buffer.start <= address < buffer.end]:
@@ -40,9 +41,10 @@ def find_owners(borrowed: Any, aims: frozenset[str], parties: Callable[[], Seque
     borrowed._jit_owners = tuple({id(o): o for o in found if o is not borrowed}.values())
 
 
-def _may_free(thing: Any) -> bool:
-    declared = getattr(thing, "_jit_class", None)
-    return bool(declared and (declared.destructs or any(r.adopts for r in declared.memory.regions)))
+def may_free(thing: Any) -> bool:
+    declared: Any = getattr(thing, "_jit_class", None)
+    regions = declared.memory.regions if declared else ()
+    return any(region.adopts or (region.aims and declared.destructs) for region in regions)
 
 
 def _holders_of(instance: Any, aims: frozenset[str]) -> Sequence[Any]:
@@ -120,11 +122,41 @@ def end_loans(loans: list[Any]) -> None:
             ctypes.memmove(address, copy._jit_value, copy._jit_kind.size)
         elif isinstance(loan, ctypes._Pointer):  # with no length, there is nothing to copy
             ctypes.memset(ctypes.addressof(loan), 0, ctypes.sizeof(loan))
+        elif (holder := instance_behind(loan)) is not None and not is_borrowed(holder):
+            _leave_the_stack(holder)
         elif isinstance(loan, binding.native.Instance) and (start := loan._jit_value):
             is_passing = not (loan._jit_block or images.is_static(start))
             if is_passing or loan._jit_plain:
                 parts = references_within(start, loan._jit_kind.size, loan._jit_memory.contents)
                 give_spares(parts or [loan], start, duplicate(loan), at_once=is_passing)
+
+
+def _leave_the_stack(holder: Any) -> None:
+    """Its pointers to the caller's numbers and text go to a copy. Any others there become null."""
+    low, high = binding.native.stack_of_call()
+    words = []
+    for region in memory_of(holder).regions if holder._jit_value else ():
+        for offset, size, _ in region.spans if region.aims else ():
+            for at in range(offset, offset + (size or _FUNCTION_SIZE), 8):
+                word = ctypes.c_size_t.from_address(holder._jit_value + at)
+                if low <= word.value < high and region.aims == {"scalar"}:
+                    words.append(word)
+                elif low <= word.value < high:
+                    word.value = 0
+    copies = []
+    if words:
+        start = min(word.value for word in words) // 16 * 16
+        copies = lent(
+            [
+                (ctypes.c_char * (high - start)).from_buffer_copy(
+                    ctypes.string_at(start, high - start)
+                )
+            ],
+            (),
+        )
+        for word in words:
+            word.value += copies[0].start - start
+    keeping.after_callback(holder, copies)
 
 
 def _write_changes(copy: Any, original: Any, before: Any) -> None:
@@ -136,7 +168,9 @@ def _write_changes(copy: Any, original: Any, before: Any) -> None:
 
 
 def lend_answer(answer: Any, temporaries: list[Any] | None) -> None:
-    keeping.keep_during_calls(lent([answer], temporaries or ()))
+    things = lent([answer], temporaries or ())
+    is_needless = things and things[0] is answer and not (answer._jit_keep or answer._jit_pending)
+    keeping.keep_during_calls(() if is_needless else things)
 
 
 def borrowed_in(result: Any) -> Iterator[tuple[Any, Any]]:

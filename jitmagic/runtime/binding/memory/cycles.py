@@ -48,7 +48,7 @@ def _on_collection(phase: str, info: dict[str, int]) -> None:
     if phase == "start" and is_full:
         keeping.settle_all()
     callers = keeping.callers if is_full else keeping.new_callers
-    if phase == "start" and callers and not binding.native.count_calls():
+    if phase == "start" and callers:
         _lend_callables(list(callers.values()), sys.maxsize if is_full else _YOUNG_BUDGET)
     elif phase == "stop" and (callers or _postponed):
         for holder in (*callers.values(), *_postponed):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ....interface import UNKNOWN, Region
+from ....interface import POINTING, UNKNOWN, Region
 from ... import binding
 from . import cycles
 from .images import Image
@@ -53,7 +53,7 @@ def _place(library: ctypes.CDLL, regions: Sequence[Region] | None, type_: Any) -
         return new_place(library._handle, 0, [UNKNOWN] * (regions != ()))
     image = Image(library)
     if regions is None:
-        regions = [UNKNOWN.at(*((offset, size, True) for offset, size in image.data()))]
+        regions = [UNKNOWN.at(*((offset, size, POINTING) for offset, size in image.data()))]
     # What a global points to is as good as its own.
     owning = (replace(region, owns=UNKNOWN.owns) for region in regions)
     return new_place(image.base, image.size, owning, type_)

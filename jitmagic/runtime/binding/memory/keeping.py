@@ -145,6 +145,14 @@ def after_call(holders: Iterable[Any], things: Iterable[Any]) -> None:
     del unneeded
 
 
+def after_callback(holder: Any, things: Iterable[Any]) -> None:
+    """For a new holder that a callback has kept. It may point to what any holder keeps."""
+    with _ledger.lock:
+        _ledger.note([holder], [*things, tuple(kept_buffers.values())])
+        unneeded = _ledger.settle(0, at_any_price=False)
+    del unneeded
+
+
 def settle_all() -> None:
     if _ledger.lock.acquire(blocking=False):
         try:
@@ -187,6 +195,7 @@ def trust_to_leave(made: Any, holders: Iterable[Any]) -> None:
                 _unkept[id(holder)] = weakref.WeakValueDictionary()
                 weakref.finalize(holder, _unkept.pop, id(holder), None).atexit = False
             _unkept[id(holder)][id(made)] = made
+            made._jit_trusted = True
 
 
 def entrust(given: Any, holders: Iterable[Any]) -> None:

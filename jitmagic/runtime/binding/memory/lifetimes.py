@@ -59,6 +59,9 @@ class Lifetimes:
         self.moves_pointers = bool(fixed or any(holding.values()))
         self.lends = self.moves_pointers and (any(self._lent) or any(self._nested) or is_a_guest)
         self.makes_holder = bool(made) or any(self._nested)
+        objects = (classes[t.target.key] for t in types if t.target.form == "class")
+        frees = any(map(borrowing.may_free, objects))
+        self.relinks = not (self.holders or self.makes_holder or is_a_guest or frees)
         self._freezes = bool(result and result.writes and _is_copied(result.value))
         self._in_place = self._name.startswith("__i") and self._name not in _NOT_IN_PLACE
         self.finishes = (
@@ -103,11 +106,12 @@ class Lifetimes:
         found = [Region(aims=frozenset([ANYTHING]))] * any(
             p.form == "function" for p in _parts(result)
         )
-        return found + (
-            []
-            if result.target.form == "class" and result.form != "class"
-            else self._regions(result)
-        )
+        # What is behind a raw pointer or a reference is not new.
+        is_old = result.target.form == "class" and result.form != "class"
+        is_old |= result.form == "reference" and result.value.form == "unique"
+        objects = _parts(result.value, until=("pointer", *_CALLABLES))
+        new = (part for part in objects if part.form == "class" and not is_old)
+        return found + [region for part in new for region in self._regions(part)]
 
     def _contents(self, type_: Type, is_lent: bool = False) -> Keys:
         """What of the caller's a function can reach through it."""
@@ -224,10 +228,10 @@ def _regions_of(instance: Any) -> list[Region]:
     return [region for region in memory_of(instance).regions if region.points]
 
 
-def _parts(type_: Type) -> Iterable[Type]:
+def _parts(type_: Type, until: Sequence[str] = _CALLABLES) -> Iterable[Type]:
     yield type_
-    for part in () if type_.form in _CALLABLES else type_.parts:
-        yield from _parts(part)
+    for part in () if type_.form in until else type_.parts:
+        yield from _parts(part, until)
 
 
 def _has_raw_pointer(type_: Type) -> bool:

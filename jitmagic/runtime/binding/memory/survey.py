@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import array
+import functools
+import operator
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ....interface import Region, may_point_into
+from ....interface import FLAT, Region, may_point_into
 from ... import binding
 from .things import Buffer, is_borrowed, memory_of, packed
 
 _NODE_COST = 100  # in words, as the budget is
+_MARGIN = 8
 _SEES_HEAP = sys.platform == "linux"  # elsewhere the linker cannot wrap malloc
 
 
@@ -33,6 +36,11 @@ def trace(address: int, region: Region, budget: int, bounds: bytes = b"") -> Tra
     return Trace(*binding.native.trace(address, packed(region.spans), bounds, budget))
 
 
+@functools.cache
+def _flattened(region: Region) -> Region:
+    return region.at(*((offset, size, FLAT) for offset, size, _ in region.spans))
+
+
 @dataclass
 class Finding:
     holder: Any
@@ -49,6 +57,7 @@ class Survey:
         self.buffers: list[Buffer] = []
         self.owned_blocks: set[int] = set()  # which a holder owns, and looks after
         self._claims: dict[int, list[tuple[Any, Region]]] = defaultdict(list)
+        self._ranged: list[list[Any]] = []
         self._gather(list(things))
         valued = (node for node in self.instances if node._jit_value)
         holders = [n for n in valued if any(r.points for r in memory_of(n).regions)]
@@ -105,14 +114,24 @@ class Survey:
         for node in self.instances:
             if not (node._jit_owns_block or is_borrowed(node)) and (start := node._jit_value):
                 ranges.append((start, start + max(node._jit_kind.size, 1), node))
-        bounds, self._ranged = array.array("Q"), []
-        for start, end, node in sorted(ranges, key=lambda entry: entry[0]):
-            if bounds and start < bounds[-1]:
-                bounds[-1] = max(bounds[-1], end)
-            else:
-                bounds.extend((start, end))
-                self._ranged.append(node)
+        ranges.sort(key=operator.itemgetter(0))
+        bounds, reached = array.array("Q"), 0
+        for start, end, node in ranges:
+            # A pointer may be just past the end, or an element before the start.
+            if not bounds or start - _MARGIN >= bounds[-1]:
+                bounds.extend((start - _MARGIN, 0))
+                self._ranged.append([])
+            if start >= reached:
+                self._ranged[-1].append(node)
+            reached = max(reached, end)
+            bounds[-1] = reached + 1
         self._bounds = bounds.tobytes()
+
+    def _watches(self, holder: Any, region: Region) -> list[Any]:
+        """What it points at is not freed under it, even if C++ gives that up."""
+        found = self._trace(holder._jit_value, _flattened(region))
+        blocks = set(found.blocks) - {owner._jit_block for owner in found.owners}
+        return list(map(binding.native.refer, blocks))
 
     def _look_at(self, holder: Any) -> Finding:
         finding, needs = Finding(holder, {}), []
@@ -129,8 +148,10 @@ class Survey:
                 self.owned_blocks.update(set(found.blocks) - {holder._jit_block})
             if not region.aims:
                 continue
+            if not region.owns and found.blocks and not is_borrowed(holder):
+                needs += self._watches(holder, region)
             # What it shares, it keeps alive by itself.
-            ranged = (self._ranged[number] for number in set(found.ranges))
+            ranged = (node for number in set(found.ranges) for node in self._ranged[number])
             needs += (n for n in ranged if not (region.shares and getattr(n, "_jit_shared", False)))
             for block in self._claims.keys() & found.blocks:
                 needs += (

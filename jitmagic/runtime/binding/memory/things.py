@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ....interface import UNKNOWN, WHOLE_BLOCK, Memory, Region, Span
+from ....interface import FLAT, POINTING, UNKNOWN, WHOLE_BLOCK, Memory, Region, Span
 from ... import binding
 from ..descriptions import Kind, Territory
 
@@ -35,7 +35,7 @@ kept_buffers: weakref.WeakValueDictionary[int, Buffer] = weakref.WeakValueDictio
 
 @functools.cache
 def _territory(territory: int, size: int) -> Region:
-    span = 0, size, territory != Territory.SHALLOW
+    span = 0, size, FLAT if territory == Territory.SHALLOW else POINTING
     return Region((span,), owns=UNKNOWN.owns, shares=territory == Territory.SHARED)
 
 
