@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import threading
 from collections.abc import Callable, Collection
@@ -12,6 +13,7 @@ from .builder.build import Build
 from .cpp import frontend
 from .errors import CompileError, NoInstanceError
 from .product import Built
+from .rebuilding import origin_of
 from .recipe import Recipe
 from .runtime.binding.binaries import Binary, UnusableError
 from .runtime.binding.binder import Binder
@@ -29,7 +31,7 @@ def as_binary(recipe: Recipe, built: Built, opened: Opened) -> Binary:
     binary = Binary(
         built.plan, opened.library, nogil, built.threads, None if built.cuda else outside
     )
-    binary.library.sources = recipe.sources
+    binary.library.sources, binary.library.checks_accesses = recipe.sources, recipe.options.debug
     return binary
 
 
@@ -95,12 +97,14 @@ class Instances:
         own = {found.type.key for found in plan.interface.types}
         known = tuple(sorted({*own, *given, *filter(None, [declared.name.owner])}))
         instance = Instance(declared, calls, known, glue.tier, tuple(sorted(glue.renamed)))
+        build_instance = functools.partial(frontend.build_cell, instance=instance)
         # A header may have changed since, and the instance must agree with the classes.
         with self._snapshot.as_it_was() as recipe:
 
             def build_and_load(build: Build) -> Binary:
-                product = frontend.build_cell(build, recipe, instance)
-                with loading.opened(build, recipe, product) as opened:
+                product = build_instance(build, recipe)
+                origin = origin_of(self._snapshot, product, build_instance)
+                with loading.opened(build, recipe, product, origin) as opened:
                     return as_binary(recipe, product.built, opened)
 
             binary = loading.building(

@@ -12,14 +12,16 @@ from dataclasses import replace
 from typing import TypeVar
 
 from . import support
-from .builder.build import Build
+from .builder.build import Build, full_disk, is_out_of_space
 from .builder.cache import Cache
 from .builder.inputs import fingerprint
+from .builder.process import ending_with_us
 from .errors import CacheError
 from .product import LIBRARY, Product
 from .recipe import Recipe
 from .reporting import Reporter
-from .runtime import crashes, loader
+from .runtime import loader
+from .runtime.lines import Origin
 from .runtime.loader import Opened
 
 T = TypeVar("T")
@@ -34,10 +36,18 @@ def building(recipe: Recipe, reporter: Reporter, work: Callable[[Build], T]) -> 
     started, outcome = time.monotonic(), "Failed"
     try:
         for _ in range(_ATTEMPTS):
-            with contextlib.suppress(FileNotFoundError), Build(recipe.folder, reporter) as build:
+            with (
+                contextlib.suppress(FileNotFoundError),
+                ending_with_us(),
+                Build(recipe.folder, reporter) as build,
+            ):
                 result, outcome = work(build), "Built"
                 return result
         raise CacheError(f"files keep vanishing from {Cache().location}; see %jitmagic log")
+    except OSError as error:
+        if is_out_of_space(error):  # even a hit writes a copy of the binary
+            raise full_disk(Cache()) from None
+        raise
     except KeyboardInterrupt:
         outcome = "Interrupted"
         raise
@@ -46,7 +56,7 @@ def building(recipe: Recipe, reporter: Reporter, work: Callable[[Build], T]) -> 
 
 
 @contextlib.contextmanager
-def opened(build: Build, recipe: Recipe, product: Product) -> Iterator[Opened]:
+def opened(build: Build, recipe: Recipe, product: Product, origin: Origin) -> Iterator[Opened]:
     """A fresh copy of the binary. Its file goes when this ends."""
     binary = product.entry.read(LIBRARY)
     if product.built.kind == "pybind11":
@@ -60,7 +70,5 @@ def opened(build: Build, recipe: Recipe, product: Product) -> Iterator[Opened]:
     if "torch" in recipe.options.pkg:
         importlib.import_module("torch")  # it sets up the libraries that the cell links to
     with build.cache.scratch() as folder:
-        library = loader.open_library(folder, binary)
-        if recipe.options.debug and recipe.language == "cpp":
-            crashes.remember_debug_build(library.path, binary, recipe.numbered_source)
+        library = loader.open_cell(folder, binary, origin)
         yield replace(library, libraries=paths, watched=support.watched())

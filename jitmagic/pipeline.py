@@ -14,13 +14,16 @@ from typing import Any
 from . import loading
 from .builder.build import Build
 from .builder.cache import Cache
+from .builder.process import ending_with_us
 from .errors import OptionError
 from .options import split_words
 from .product import EXECUTABLE, Product
+from .rebuilding import origin_of
 from .recipe import Recipe
 from .reporting import Reporter
 from .runtime import loader
 from .runtime.binding.modules import new_scope
+from .runtime.lines import Origin
 from .runtime.loader import Opened
 from .session import Exports, Load, Resolved, Session
 from .snapshot import Snapshot
@@ -38,14 +41,19 @@ def run(
 
     def build_and_load(build: Build) -> tuple[Product, Snapshot, Code]:
         product = build_cell(build, recipe)  # key; on a miss: read, plan, emit, compile
-        return product, cell.snapshot or _snapshot(recipe, product), _load(build, cell, product)
+        snapshot = cell.snapshot or _snapshot(recipe, product)
+        return (
+            product,
+            snapshot,
+            _load(build, cell, product, origin_of(snapshot, product, build_cell)),
+        )
 
     product, snapshot, code = loading.building(recipe, reporter, build_and_load)
     seconds = time.monotonic() - started
     if on_built:
         on_built(recipe, product, seconds)
     if isinstance(code, bytes):
-        exports = _run_program(recipe, code)
+        exports = _run_program(recipe, code, origin_of(snapshot, product, build_cell))
     elif code.module:
         exports = _execute(recipe, product, code.module, code.library)
     else:
@@ -70,7 +78,7 @@ def _snapshot(recipe: Recipe, product: Product) -> Snapshot:
     return Snapshot.take(replace(recipe, options=options), product.entry.inputs.local)
 
 
-def _load(build: Build, cell: Resolved, product: Product) -> Code:
+def _load(build: Build, cell: Resolved, product: Product, origin: Origin) -> Code:
     recipe, built = cell.recipe, product.built
     if built.kind == "program":
         return product.entry.read(EXECUTABLE)
@@ -80,7 +88,7 @@ def _load(build: Build, cell: Resolved, product: Product) -> Code:
         from .cython import shared
 
         shared.load(build, product.compiler)
-    with loading.opened(build, recipe, product) as opened:
+    with loading.opened(build, recipe, product, origin) as opened:
         package = "" if built.kind == "cython" else f"{cell.import_name}."
         if built.kind == "bound":
             return opened
@@ -115,16 +123,16 @@ def _execute(recipe: Recipe, product: Product, module: ModuleType, library: CDLL
     return Exports(module, _public_names(module), (*product.built.state, *state.generators(module)))
 
 
-def _run_program(recipe: Recipe, binary: bytes) -> Exports:
+def _run_program(recipe: Recipe, binary: bytes, origin: Origin) -> Exports:
     from .runtime import program
 
     options = recipe.options
     arguments = split_words(options.args or "", "--args")
-    with Cache().scratch() as folder:
+    with Cache().scratch() as folder, ending_with_us():
         path = os.path.join(folder, options.name or EXECUTABLE)
         with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o700), "wb") as file:
             file.write(binary)
-        program.run(path, arguments, options.stdin, recipe.folder, recipe.sources)
+        program.run(path, arguments, options.stdin, recipe.folder, origin)
     return Exports(new_scope(options.name or "program"), {})
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -76,3 +77,7 @@ class Silent(Reporter):
 new_reporter: Callable[[Options], Reporter] = Reporter
 # The bytes that one call may print. A script's output may be its data, so only notebooks set this.
 output_limit: int | None = None
+# Jupyter names the notebook. Under any other front end, the first working folder stands for it.
+notebook = os.environ.get("JPY_SESSION_NAME") or os.getcwd()
+# The threads on which a kernel handles its front end's messages. The stop button is meant for them.
+shells: set[int] = set()

@@ -20,9 +20,9 @@ from .product import LIBRARY
 from .runtime import startup
 
 NATIVE = os.path.join(PACKAGE, "runtime", "native")
-_WATCHED = os.path.join(PACKAGE, "cpp", "include", "jit", "glue", "allocation.h")
-_STREAMS = ("_ZSt4cout", "_ZSt4cerr", "_ZSt4clog")
-_USES_STREAMS = b"__wrap__ZSt4c"
+_GLUE = os.path.join(PACKAGE, "cpp", "include", "jit", "glue")
+_STREAMS = ("_ZSt4cout", "_ZSt4cerr", "_ZSt4clog", "_ZSt5wcout", "_ZSt5wcerr", "_ZSt3cin")
+_USES_STREAMS = re.compile(b"__wrap__ZSt[345]w?c")
 # A first cell waits for the runtime. These passes cost that wait more than they save calls.
 _SLOW_PASSES = [
     f"-fno-{name}"
@@ -48,7 +48,7 @@ def missing(compiler: Compiler, source: str) -> list[Task[None]]:
     if (
         not startup.has_streams()
         and _wraps_streams(compiler)
-        and re.search(r"\bc(out|err|log)\b", source)
+        and re.search(r"\bw?c(in|out|err|log)\b", source)
     ):
         tasks.append(streams_task(compiler))
     return tasks
@@ -56,7 +56,10 @@ def missing(compiler: Compiler, source: str) -> list[Task[None]]:
 
 def needed(compiler: Compiler, binary: bytes) -> list[Task[None]]:
     """What a new process needs in order to load the binary."""
-    return [runtime_task(compiler), *([streams_task(compiler)] if _USES_STREAMS in binary else [])]
+    return [
+        runtime_task(compiler),
+        *([streams_task(compiler)] if _USES_STREAMS.search(binary) else []),
+    ]
 
 
 def link_flags(compiler: Compiler) -> list[str]:
@@ -66,14 +69,40 @@ def link_flags(compiler: Compiler) -> list[str]:
 
 def watch_flags(compiler: Compiler) -> list[str]:
     """Let the runtime see what a bound cell allocates and frees."""
-    return wrap_flags(compiler, watched())
+    return wrap_flags(compiler, bound_wrappers())
+
+
+def openmp_guard(compiler: Compiler) -> tuple[list[Task[None]], list[str]]:
+    """The object and the flags with which a cell's OpenMP regions can be abandoned."""
+    if sys.platform != "linux":
+        return [], []
+    files = ["gomp.c"] if compiler.family == "gcc" else ["kmp.c", "kmp_loops.h"]
+    text = "".join(Path(NATIVE, name).read_text() for name in ("team.h", *files))
+    names = set(re.findall(r"\b(?:GOMP_|__kmpc_|omp_(?:un)?set_\w*lock)\w*", text))
+    code = flags.Flags(
+        code=("-O2", "-fPIC", "-w", "-fexceptions", "-fvisibility=hidden", *flags.any_cpu(compiler))
+    )
+    path = os.path.join(NATIVE, files[0])
+    unit = Unit(
+        replace(compiler, dialect="c"), code, "Compiling the OpenMP guard", path=path, local=False
+    )
+    return [compiling.object_task(unit)], wrap_flags(
+        compiler, sorted(names - {"__kmpc_global_thread_num"})
+    )
+
+
+def watched() -> list[str]:
+    return _wrapped_in("allocation.h")
+
+
+def bound_wrappers() -> list[str]:
+    return [*watched(), *_wrapped_in("abandoning.h")]
 
 
 @functools.cache
-def watched() -> list[str]:
-    return re.findall(
-        r"(?m)^(?:ALLOCATES\(|FREES\(|WRAP\([^,]*,\s*)(\w+)", Path(_WATCHED).read_text()
-    )
+def _wrapped_in(header: str) -> list[str]:
+    pattern = r"(?m)^(?:ALLOCATES\(|FREES\(|WRAP\([^,]*,\s*)(\w+)"
+    return re.findall(pattern, Path(_GLUE, header).read_text())
 
 
 def provides(symbol: str) -> bool:
@@ -87,13 +116,13 @@ def prepare(build: Build, compiler: Compiler, binary: bytes) -> None:
         code = build.get(runtime_task(compiler)).read(LIBRARY)
         with build.cache.scratch() as folder:
             startup.start_runtime(folder, code, os.path.join(build.cache.root, "crashes"))
-    if _USES_STREAMS in binary:
+    if _USES_STREAMS.search(binary):
         if not startup.has_streams():
             code = build.get(streams_task(compiler)).read(LIBRARY)
             with build.cache.scratch() as folder:
                 startup.start_streams(folder, code)
         startup.reset_streams()
-    startup.begin_execution()
+    startup.begin_calls()
 
 
 def wrap_flags(compiler: Compiler, names: list[str]) -> list[str]:
@@ -132,11 +161,11 @@ def _wraps_streams(compiler: Compiler) -> bool:
 
 @functools.cache
 def _wrapped() -> list[str]:
-    with open(os.path.join(NATIVE, "wrappers.h")) as file:
-        text = file.read()
-    checks = re.findall(r"^CHECK\((\w+)", text, re.MULTILINE)
-    names = re.findall(r"^\w+ WRAP\((\w+)\)", text, re.MULTILINE)
-    return names + [f"__ubsan_handle_{name}" for name in checks]
+    headers = "wrappers.h", "input.h", "interrupts.h", "locks.h"
+    text = "".join(Path(NATIVE, name).read_text() for name in headers)
+    checks = re.findall(r"(?m)^CHECK\((\w+)", text)
+    names = re.findall(r"(?m)^(?:[\w*]+ WRAP|LOCKS|SCANS)\((\w+)", text)
+    return [*names, "stdin", "stdout", "stderr", *(f"__ubsan_handle_{name}" for name in checks)]
 
 
 def system_key() -> dict[str, str]:

@@ -101,6 +101,7 @@ def notebook(path, *sources):
 @dataclass
 class Result:
     messages: list = field(default_factory=list)  # each with the time at which it came
+    prompts: list = field(default_factory=list)
 
     def of(self, *kinds):
         return [message["content"] for _, message in self.messages if message["msg_type"] in kinds]
@@ -155,16 +156,30 @@ class Kernel:
         self.client.stop_channels()
         self.manager.shutdown_kernel(now=True)
 
-    def run(self, code, fails=False, interrupt_when=None, answers=None):
+    def new_subshell(self):
+        request = self.client.session.msg("create_subshell_request", {})
+        self.client.control_channel.send(request)
+        return self.client.get_control_msg(timeout=10)["content"].get("subshell_id")
+
+    def run(self, code, fails=False, interrupt_when=None, answers=None, subshell=None):
         """`interrupt_when` is asked, again and again, about the result so far."""
-        request = self.client.execute(code, allow_stdin=answers is not None, stop_on_error=False)
+        content = {
+            "code": code,
+            "silent": False,
+            "allow_stdin": answers is not None,
+            "stop_on_error": False,
+        }
+        message = self.client.session.msg("execute_request", content | {"store_history": True})
+        message["header"] |= {"subshell_id": subshell} if subshell else {}
+        self.client.shell_channel.send(message)
+        request = message["header"]["msg_id"]
         result, deadline = Result(), time.monotonic() + 60
         while time.monotonic() < deadline:
             if interrupt_when and interrupt_when(result):
                 self.manager.interrupt_kernel()
                 result.interrupted_at, interrupt_when = time.monotonic(), None
             if answers and self.client.stdin_channel.msg_ready():
-                self.client.get_stdin_msg()
+                result.prompts.append(self.client.get_stdin_msg()["content"]["prompt"])
                 self.client.input(answers.pop(0))
             try:
                 message = self.client.get_iopub_msg(timeout=0.05)

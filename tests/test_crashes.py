@@ -1,12 +1,15 @@
 """Crashes and the stop button, in a real kernel."""
 
+import random
 import time
 
+import psutil
 import pytest
-from helpers import Kernel, python
+from helpers import SLOW, Kernel, command, python, unique, write
 
-CRASHES = r"""
-int null() { int* volatile p = nullptr; return *p; }
+CRASHES = r"""%%cppjit
+static int read(int* p) { return *p; }
+int null() { int* volatile p = nullptr; return read(p) + 1; }
 int wild() { return *(volatile int*)0x7000dead0000; }
 int divide(int n = 0) { return 7 / n; }
 int recurse(int n = 0) { volatile int keep[9] = {n}; return recurse(n + 1) + keep[0]; }
@@ -16,127 +19,349 @@ void aborts() { abort(); }
 void exits() { exit(3); }
 void throws_through() noexcept { std::vector<int>().at(1); }
 int overrun(int n = 2000) { volatile int few[4], *p = few; while (n--) *p++ = 1; return few[0]; }
-int fine() { return 42; }
+void twice() { int* volatile p = new int; delete p; delete p; }
+void twice_large() { int* volatile p = new int[999999]; delete[] p; delete[] p; }
+void local() { int x, *volatile p = &x; free(p); }
 """
-CAUSES = {
-    "null": "null pointer", "wild": "invalid memory", "divide": "division by zero",
-    "recurse": "stack overflow", "fall_off": "no return", "asserts": "assert(n > 0) failed",
-    "overrun": "past the end of a local array",
-    "aborts": "abort()", "exits": "exit(3)", "throws_through": "exception was thrown",
-}  # fmt: skip
+THREADS = r"""%%cppjit
+#include <condition_variable>
+#include <future>
+#include <thread>
+static std::mutex lock;
+static volatile bool goes_on = true;
+static long work(int mode) { if (mode) puts("go"); if (mode == 2) *(volatile int*)8 = 1; while (mode && goes_on) {} return 1; }
+long locked(int mode = 1) { std::lock_guard guard(lock); return work(mode); }
+long in_static(int mode = 1) { static long t = (work(mode), throw 0, 0); return t; }
+long threaded(int mode = 1) {
+    long sums[2] = {};
+    std::thread a([&] { sums[0] = locked(mode); }), b([&] { sums[1] = work(mode % 2); });
+    a.join(), b.join();
+    return sums[0] + sums[1];
+}
+long later(int mode = 1) { return std::async(std::launch::async, work, mode).get(); }
+void waits() { static std::condition_variable never; std::unique_lock held(lock); puts("go"); for (;;) never.wait(held); }
+void sleeps() { puts("go"); std::this_thread::sleep_for(std::chrono::seconds(20)); puts("went on"); }
+void thread_throws() { std::thread([] { throw std::invalid_argument("from a thread"); }).join(); }
+void in_the_background() { std::thread([] { std::this_thread::sleep_for(std::chrono::milliseconds(200)); work(2); }).detach(); }
+"""
 LOOPS = r"""%%cppjit
 #include <unistd.h>
 struct Tidy { ~Tidy() { puts("tidied"); } };
 void spin() { puts("go"); for (long n = 1; n; n |= 1) {} }
 void allocate() { puts("go"); for (;;) { void* volatile p = malloc(64); free(p); } }
-void doze() { puts("go"); for (;;) sleep(5); }
+void doze() { puts("go"); sleep(20); puts("went on"); }
 void polite() { Tidy tidy; puts("go"); for (;;) jit::check_interrupt(); }
 """
+# Each is right for 1000, goes on for 10**12, and fails in the way that `how` names for -1.
 PARALLEL = r"""%%cppjit
-void polite_threads() {
-    puts("go");
+#define EACH for (long i = 0; i < (n < 0 ? 1000 : n); i++)
+static std::function<void()> hook;
+void set_hook(std::function<void()> f) { hook = f; }
+static long step(long i, long n, int how) {
+    if (i == 0 && n > 1000) puts("go");
+    if (n < 0 && i == 700) {
+        if (how == 1) throw std::domain_error("in a region");
+        if (how == 2) return std::vector<int>(1)[i];
+        if (how == 3) hook();
+        return *(volatile int*)8;
+    }
+    volatile long seen = i;
+    return seen;
+}
+long reduce(long n, int how = 0) { long s = 0;
+    #pragma omp parallel for reduction(+ : s) num_threads(3)
+    EACH s += step(i, n, how);
+    return s; }
+long dynamic(long n, int how = 0) { long s = 0;
+    #pragma omp parallel for reduction(+ : s) schedule(dynamic, 3) num_threads(3)
+    EACH s += step(i, n, how);
+    return s; }
+long critical(long n, int how = 0) { long s = 0;
+    #pragma omp parallel for schedule(guided) num_threads(3)
+    EACH {
+        #pragma omp critical
+        s += step(i, n, how);
+    }
+    return s; }
+long barriers(long n, int how = 0) { long s = 0;
     #pragma omp parallel num_threads(2)
-    while (!jit::interrupted()) {}
+    EACH {
+        #pragma omp single
+        s += step(i, n, how);
+        #pragma omp for reduction(+ : s) schedule(dynamic)
+        for (int k = 0; k < 2; k++) s += 0;
+    }
+    return s; }
+long ordered(long n, int how = 0) { long s = 0;
+    #pragma omp parallel for ordered schedule(static, 1) num_threads(2)
+    EACH {
+        #pragma omp ordered
+        s += s == i * (i - 1) / 2 || n != 1000 ? step(i, n, how) : 0;
+    }
+    return s; }
+long tasks(long n, int how = 0) { long s = 0;
+    #pragma omp parallel num_threads(3)
+    #pragma omp single
+    EACH {
+        #pragma omp task shared(s)
+        { long x = step(i, n, how);
+          #pragma omp atomic
+          s += x; }
+    }
+    return s; }
+"""
+CYTHON = r"""%%cythonjit
+from cython.parallel cimport prange
+from libc.stdio cimport printf
+cdef extern from *:
+    ctypedef long changing "volatile long"
+cdef changing one = 1
+def untyped():
+    x = object() and printf("go\n")
+    try:
+        while True:
+            x += 1
+    finally:
+        print("tidied")
+def typed():
+    cdef long i, s = 0
+    printf("go\n")
+    for i in range(1000000000000): s += one
+    return s
+cdef void sealed() noexcept nogil:
+    while one: pass
+def without_gil():
+    printf("go\n")
+    with nogil: sealed()
+def printing():
+    printf("go\n")
+    while one: printf("")
+def ranged(long n):
+    cdef long i, s = 0
+    if n > 1000: printf("go\n")
+    for i in prange(abs(n), nogil=True, num_threads=3):
+        s += i * one if n > 0 else (<changing*>8)[0]
+    return s
+def cython_null():
+    cdef changing* p = NULL
+    with nogil:
+        p[0] = 1
+def cython_recurse(n=0):
+    return cython_recurse(n + 1) + 1
+def cython_generator():
+    yield (<changing*>8)[0]
+"""
+REGIONS = ["reduce", "dynamic", "critical", "barriers", "ordered", "tasks"]
+STOPS = [
+    *(f"{name}()" for name in "spin allocate doze polite locked in_static threaded later waits sleeps".split()),  # noqa: SIM905
+    *(f"{name}()" for name in ("untyped", "typed", "without_gil", "printing")),
+    *(f"{name}(10**12)" for name in (*REGIONS, "ranged")),
+]  # fmt: skip
+CAUSES = {
+    "null()": "null pointer", "wild()": "invalid memory", "divide()": "division by zero",
+    "recurse()": "endless recursion", "fall_off()": "no return", "asserts()": "assert(n > 0) failed",
+    "overrun()": "past the end of a local array", "aborts()": "abort()", "exits()": "exit(3)",
+    "throws_through()": "exception was thrown", "twice()": "double delete",
+    "twice_large()": "double delete", "local()": "no allocation begins at",
+    "locked(2)": "null pointer", "in_static(2)": "null pointer", "threaded(2)": "null pointer",
+    "later(2)": "null pointer", "ranged(-9)": "null pointer", "cython_null()": "null pointer",
+    "cython_recurse()": "endless recursion", "next(cython_generator())": "null pointer",
+    **{f"{name}(-1)": "null pointer" for name in REGIONS},
+}  # fmt: skip
+IN_REGIONS = {1: "ValueError: in a region", 2: "IndexError: index 700", 3: "ZeroDivisionError"}
+FAILURES = {
+    **CAUSES,
+    **{f"{name}(-1, {how})": text for name in REGIONS for how, text in IN_REGIONS.items()},
+    "thread_throws()": "ValueError: from a thread",
 }
-void stubborn() {
-    puts("go");
-    #pragma omp parallel num_threads(2)
-    for (double start = omp_get_wtime(); omp_get_wtime() < start + 2.5;) {}
-}
-long reduce(long n) {
-    long sum = 0;
-    #pragma omp parallel for reduction(+ : sum) num_threads(2)
-    for (long i = 0; i < n; i++) sum += i;
-    return sum;
-}
-int crash_after() { return reduce(5) + *(volatile int*)8; }
+CHECK = f"""
+def all_is_well():
+    try:
+        in_static(0)
+    except RuntimeError:
+        return [threaded(0), later(0), *(f(1000) for f in ({", ".join(REGIONS)}, ranged))]
+set_hook(lambda: 1 / 0)
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
+@pytest.fixture(scope="module")
 def cells(kernel):
-    for cell in f"%%cppjit{CRASHES}", LOOPS, PARALLEL, "import jitmagic":
+    for cell in CRASHES, THREADS, LOOPS, PARALLEL, CYTHON, CHECK:
         kernel.run(cell)
+    return kernel
 
 
-@pytest.mark.parametrize("name", CAUSES)
-def test_the_kernel_survives_a_hundred_times(kernel, name):
-    kernel.run(f"for _ in range(100):\n try: {name}()\n except jitmagic.CrashError: pass")
-    error = kernel.run(f"{name}()", fails=True).error
-    assert error.startswith(f"CrashError: {name}() crashed: ") and CAUSES[name] in error
-    damages = name in ("null", "wild", "recurse", "overrun")
-    assert ("restart" in error and "--debug" in error) == damages
-    assert kernel.value("fine()") == 42
+def assert_all_is_well(kernel):
+    assert kernel.value("all_is_well()") == [2, 1, *[499500] * 7]
 
 
-def test_a_crash_on_another_python_thread(kernel):
-    kernel.run("from concurrent.futures import ThreadPoolExecutor as Pool")
-    assert "stack overflow" in kernel.value("str(Pool().submit(recurse).exception())")
+def stop(kernel, call, delay=0, **keywords):
+    def is_time(so_far):
+        return so_far.out and time.sleep(delay) is None
+
+    result = kernel.run(f"{call}; print('went on')", fails=True, interrupt_when=is_time, **keywords)
+    assert "KeyboardInterrupt" in result.error and "jitmagic/" not in result.error
+    assert "went on" not in result.out and not result.err
+    assert ("tidied" in result.out) == (call in ("polite()", "untyped()"))
 
 
-def test_debug_gives_the_line(kernel):
+@pytest.mark.parametrize("call", FAILURES)
+def test_a_failure_comes_out_of_the_call(cells, call):
+    error = cells.run(call, fails=True).error
+    assert FAILURES[call] in error and "jitmagic/" not in error
+    assert call not in CAUSES or (
+        error.startswith("CrashError") and ("\nat line" in error or call == "overrun()")
+    )
+    assert_all_is_well(cells)
+
+
+def test_the_innermost_line_comes_first(cells):
+    assert cells.run("null()", fails=True).error.split("\n")[1:3] == [
+        "at line 2: static int read(int* p) { return *p; }",
+        "called from line 3: int null() { int* volatile p = nullptr; return read(p) + 1; }",
+    ]
+    assert ": p[0] = 1" in cells.run("cython_null()", fails=True).error.split("\n")[1]
+
+
+@pytest.mark.parametrize("call", STOPS)
+def test_the_stop_button(cells, call):
+    stop(cells, call)
+    assert_all_is_well(cells)
+
+
+@pytest.mark.parametrize("call", ["spin()", "polite()", "untyped()", "reduce(10**12)"])
+def test_the_stop_button_in_a_subshell(cells, call):
+    if not (subshell := cells.new_subshell()):
+        pytest.skip("this ipykernel has no subshells")
+    stop(cells, call, subshell=subshell)
+    assert_all_is_well(cells)
+
+
+@pytest.mark.extra
+def test_a_hundred_stops_and_a_hundred_crashes(cells):
+    chance, process = random.Random(0), psutil.Process(cells.value("__import__('os').getpid()"))
+    assert_all_is_well(cells)
+    before = process.num_threads(), process.num_fds()
+    for turn in range(100):
+        stop(cells, STOPS[turn % len(STOPS)], chance.random() / 20)
+        assert_all_is_well(cells)
+        call = chance.choice(list(FAILURES))
+        assert FAILURES[call] in cells.run(call, fails=True).error
+        assert_all_is_well(cells)
+    assert process.num_threads() <= before[0] and process.num_fds() <= before[1]
+
+
+def test_a_crash_on_other_threads(cells):
+    cells.run("from concurrent.futures import ThreadPoolExecutor as Pool")
+    assert "stack overflow" in cells.value("str(Pool().submit(recurse).exception())")
+    waited_for = cells.run("in_the_background(); waits()", fails=True)
+    assert "null pointer" in waited_for.error
+    cells.run("%%capture seen\nin_the_background(); __import__('time').sleep(1)")
+    assert "a cell's thread crashed" in cells.value("seen.stderr")
+
+
+def test_top_level_code(kernel):
+    for cell in (
+        "%%cppjit\nint x = *(volatile int*)8;",
+        "%%cythonjit\nx = (<char*>8)[0]",
+    ):
+        error = kernel.run(cell, fails=True).error
+        assert error.startswith("CrashError") and "\nat line 2" in error
+    assert (
+        "IndexError" in kernel.run("%%cppjit\nint x = std::vector<int>().at(0);", fails=True).error
+    )
+    endless = '%%cppjit\nint x = [] { puts("go"); for (;;) {} return 0; }();'
+    assert (
+        kernel.run(endless, fails=True, interrupt_when=lambda so_far: so_far.out).error
+        == "KeyboardInterrupt"
+    )
+
+
+def test_debug_sees_through_raw_pointers(kernel):
     kernel.run("""%%cppjit --debug
-double in_array(int i) { return jit::zeros<double>(2, 3)(1, i); }
-int in_vector(int i) { std::vector<int> v(2);
-    return v[i]; }
-int through(int* p) { return *p; }
-int overflow(int n) { return n + 1; }""")
+double given(const double* x, int i) { return x[i]; }
+int newed(int i) { auto p = std::make_unique<int[]>(3); return p.get()[i]; }
+void malloced(int i) { char* volatile p = (char*)malloc(5); p[i] = 1; free(p); }
+int freed() { int* volatile p = new int[9999]; delete[] p; delete new int; return *p; }
+int overflow(int n) { return n + 1; }
+int in_region(int i) { int* p = new int[2](), s = 0;
+    #pragma omp parallel num_threads(2) reduction(+ : s)
+    s += p[i];
+    return s; }""")
+    assert kernel.value("[given([1.0, 2.0], 1), newed(2), malloced(4), in_region(1)]") == [
+        2,
+        0,
+        None,
+        0,
+    ]
     for call, expected in {
-        "in_array(3)": "index 3 is out of range for axis 1 with size 3\nat line 2",
-        "in_vector(2)": "at line 4: return v[i]; }",
-        "through(None)": "at line 5",
+        "given([1.0, 2.0], 2)": "read past the end of an array of 16 bytes that it was given\nat line 2",
+        "newed(3)": "read past the end of an allocation of 12 bytes, at byte 12\nat line 3",
+        "newed(-1)": "read before the start of an allocation\nat line 3",
+        "malloced(5)": "wrote past the end of an allocation of 5 bytes, at byte 5\nat line 4",
+        "freed()": "read memory that was freed\nat line 5",
         "overflow(2**31 - 1)": "signed addition overflowed\nat line 6",
+        "in_region(2)": "at byte 8\nat line 9",
     }.items():
         assert expected in kernel.run(call, fails=True).error
 
 
-@pytest.mark.parametrize("name", ["spin", "allocate", "doze", "polite", "polite_threads"])
-def test_the_stop_button(kernel, name):
-    result = kernel.run(
-        f"{name}(); print('went on')", fails=True, interrupt_when=lambda so_far: so_far.out
+def test_another_library_is_not_left_by_force(kernel):
+    write(
+        "slow.c",
+        "#include <time.h>\nvoid slow() { for (long end = time(0) + 3; time(0) < end;) {} }",
     )
-    assert "KeyboardInterrupt" in result.error and "went on" not in result.out
-    assert ("tidied" in result.out) == (name == "polite")
-    assert kernel.value("[fine(), reduce(1000)]") == [42, 499500]
-
-
-def test_an_openmp_region_is_never_left_by_force(kernel):
-    result = kernel.run("stubborn()", fails=True, interrupt_when=lambda so_far: so_far.out)
-    assert "Cannot stop yet" in result.err and "KeyboardInterrupt" in result.error
-    kernel.run("crash_after()", fails=True)
-    assert kernel.value("reduce(1000)") == 499500
+    library = f"{kernel.folder}/libslow.so"
+    command("gcc", "-shared", "-fPIC", "slow.c", "-o", library)
+    kernel.run(
+        f'%%cppjit --link-args {library}\nextern "C" void slow();\nvoid deep() {{ puts("go"); slow(); }}'
+    )
+    result = kernel.run("deep()", fails=True, interrupt_when=lambda so_far: so_far.out)
+    assert result.err.count("Cannot stop yet") == 1 and "KeyboardInterrupt" in result.error
 
 
 @pytest.mark.parametrize(
-    ("cell", "place"),
+    ("body", "place"),
     [
-        (
-            "%%cppjit\nvoid f() {\n#pragma omp parallel num_threads(1)\n*(volatile int*)8 = 1;\n}",
-            "OpenMP region",
-        ),
-        ("%%cppjit\nvoid f() { void* volatile p = malloc(9); free(p); free(p); }", "allocator"),
-        (
-            "%%cppjit\nvoid f() { volatile int a[1], *volatile p = a; for (auto q = p;;) *q++ = 1; }",
-            "Python's own stack",
-        ),
-        ("%%cythonjit\ndef f():\n    cdef int* p = <int*>8\n    return p[0]", "Cython code"),
+        ("volatile int a[1], *volatile p = a; for (auto q = p;;) *q++ = 1;", "Python's own stack"),
+        ("long* volatile p = (long*)malloc(5000); p[-1] = 0; free(p);", "allocator"),
     ],
 )
-def test_an_unsafe_crash_leaves_a_note(tmp_path, empty_cache, cell, place):
-    with Kernel(tmp_path / "work") as kernel:
-        kernel.run(cell)
+def test_a_death_leaves_a_note_for_that_notebook(tmp_path, empty_cache, body, place):
+    folder = tmp_path / "work"
+    with Kernel(folder, JPY_SESSION_NAME="a.ipynb") as kernel:
+        kernel.run(f"%%cppjit\nvoid f() {{ {body} }}")
         with pytest.raises(ChildProcessError):
             kernel.run("f()")
-    time.sleep(0.1)
-    with Kernel(tmp_path / "work") as kernel:
+    with Kernel(folder, JPY_SESSION_NAME="b.ipynb") as kernel:
+        assert kernel.loading.err == ""
+    with Kernel(folder, JPY_SESSION_NAME="a.ipynb") as kernel:
         assert place in kernel.loading.err
         assert kernel.run("%reload_ext jitmagic").err == ""
 
 
-def test_a_fault_elsewhere_goes_to_the_earlier_handler():
+def test_a_fault_elsewhere_goes_to_the_earlier_handler(empty_cache):
     done = python(
         "import ctypes, faulthandler, jitmagic; faulthandler.enable()\n"
         "jitmagic.compile_cpp('int f() { return 1; }').f(); ctypes.string_at(8)",
         check=False,
     )
     assert done.returncode == -11 and "Fatal Python error: Segmentation fault" in done.stderr
+
+
+def test_sigterm_ends_the_compiler_too():
+    done = python(
+        f"""
+        import os, threading, time, jitmagic, psutil
+        def terminate():
+            while not (found := [p for p in psutil.Process().children(True) if p.cpu_times().user > 1]):
+                time.sleep(0.05)
+            print(found[0].pid, flush=True)
+            os.kill(os.getpid(), 15)
+        threading.Thread(target=terminate, daemon=True).start()
+        jitmagic.compile_cpp({unique() + SLOW.replace("<8>", "<200>")!r}, quiet=True)""",
+        check=False,
+    )
+    assert done.returncode == -15
+    _, alive = psutil.wait_procs([p for p in psutil.process_iter() if p.pid == int(done.stdout)], 2)
+    assert all(process.status() == "zombie" for process in alive)

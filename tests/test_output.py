@@ -85,3 +85,39 @@ def test_a_flood_is_cut_off_and_can_be_stopped(kernel):
 def test_capture(kernel):
     assert kernel.run("%%capture caught\nby_cout(); by_cython()").out == ""
     assert kernel.value("caught.stdout") == "bb"
+
+
+def test_a_flush_is_shown_however_many_came_before(kernel):
+    kernel.run(r"""%%cppjit
+        void dots() {
+            for (int i = 0; i < 300; i++) std::cout << '.' << std::flush;
+            std::cout << '!' << std::flush;
+            for (auto start = clock(); clock() < start + CLOCKS_PER_SEC;) for (volatile int i = 0; i < 9999; i = i + 1) {}
+        }""")
+    messages = kernel.run("dots()").messages
+    printed = next(at for at, message in messages if "!" in message["content"].get("text", ""))
+    assert messages[-1][0] - printed > 0.5
+
+
+def test_wide_and_unlocked_output(kernel):
+    kernel.run(
+        "%%cppjit\nvoid odd() { std::wcout << L'é'; putchar_unlocked('b'); wprintf(L\"€%d\", 1); }"
+    )
+    assert kernel.run("print('a', end=''); odd(); print('c', end='')").out == "aéb€1c"
+
+
+def test_a_function_reads_from_the_prompt(kernel):
+    kernel.run(r"""%%cppjit
+        long add_up() {
+            long sum = 0, x;
+            std::cout << "First? ";
+            if (scanf("%ld", &sum) != 1) return -1;
+            while (std::cin >> x) sum += x;
+            return sum;
+        }""")
+    for _ in range(2):
+        result = kernel.run("print(add_up())", answers=["1 2", "3 " * 5000, "^D"])
+        assert (result.out, result.prompts[0]) == ("15003\n", "First? ") and "^D" in result.prompts[
+            1
+        ]
+    assert kernel.run("print(add_up())").out == "First? -1\n"

@@ -3,6 +3,7 @@
 import re
 
 import psutil
+import pytest
 from helpers import unique
 
 ECHO = r"""
@@ -27,7 +28,8 @@ def test_input_of_several_lines(kernel):
 
 
 def test_reading_asks_the_notebook_or_ends(kernel):
-    assert kernel.run(f"%%cppjit{ECHO}", answers=["Grace"]).out == "Name? Grace\n"
+    result = kernel.run(f"%%cppjit{ECHO}", answers=["Grace"])
+    assert (result.prompts, result.out) == (["Name? "], "Grace\n")
     result = kernel.run(f"%%cppjit{ECHO}")
     assert result.out == "Name? nobody\n" and "cached" in result.summary
 
@@ -53,16 +55,41 @@ def test_a_status_or_a_signal_raises(kernel):
     assert kernel.run("%%cppjit\nint main() { return 3; }", fails=True).error == (
         "ProgramError: the program exited with status 3"
     )
-    assert (
-        "SIGSEGV"
-        in kernel.run("%%cppjit\nint main() { return *(volatile int*)8; }", fails=True).error
-    )
+
+
+@pytest.mark.parametrize("flag", ["", "--debug"])
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("int* volatile p = nullptr; return *p;", "null pointer"),
+        ("return 7 / (n - 1);", "division by zero"),
+        ("volatile int keep[9] = {n}; return helper(n + 1) + keep[0];", "endless recursion"),
+    ],
+)
+def test_a_crash_names_its_line(kernel, flag, body, cause):
+    cell = f"%%cppjit {flag}\nint helper(int n) {{\n{body}\n}}\nint main(int n, char**) {{ return helper(n); }}"
+    result = kernel.run(cell, fails=True)
+    problem, *places = result.error.split("\n")
+    assert cause in problem and f"line 3: {body}" in "".join(places[:2]) and len(places) < 4
+    assert "==" not in result.err and "runtime error" not in result.err
+
+
+def test_long_lines_and_the_end_of_the_input(kernel):
+    cell = "%%cppjit\n#include <iostream>\nint main() { long s = 0, x; while (std::cin >> x) s += x; std::cout << s; }"
+    result = kernel.run(cell, answers=[" ".join(map(str, range(1, 15001))), "1", "^D"])
+    assert result.out == str(15000 * 15001 // 2 + 1) and "^D" in result.prompts[0]
+
+
+def test_the_two_streams_keep_their_order(kernel):
+    cell = '%%cppjit\n#include <iostream>\nint main() { for (int i = 0; i < 50; i++) { std::cout << "o\\n"; std::cerr << "e\\n"; } }'
+    result = kernel.run(cell)
+    assert (result.stream("stdout", "stderr"), result.err) == ("o\ne\n" * 50, "e\n" * 50)
 
 
 def test_output_is_live_and_the_stop_button_kills(kernel):
     cell = '%%cppjit\n#include <stdio.h>\n#include <unistd.h>\nint main() { printf("%d\\n", getpid()); for (;;) {} }'
     result = kernel.run(cell, fails=True, interrupt_when=lambda so_far: so_far.out)
-    assert "KeyboardInterrupt" in result.error and not psutil.pid_exists(int(result.out))
+    assert result.error == "KeyboardInterrupt" and not psutil.pid_exists(int(result.out))
 
 
 def test_the_sanitizers_finding_is_short(kernel):

@@ -149,11 +149,8 @@ class Build:
                 with self._lock(task):
                     return (None if task.forced else self.find(task)) or self._make(task)
             except (JitError, OSError) as error:
-                if _is_out_of_space(error):
-                    raise CacheError(
-                        f"the disk that holds {self.cache.location} is full. Free some space, "
-                        "run jitmagic cache clear, or set JITMAGIC_CACHE_DIR."
-                    ) from None
+                if is_out_of_space(error):
+                    raise full_disk(self.cache) from None
                 # Leases do not stop rm -r, and some file systems ignore them.
                 lost = [entry for entry in self._used if not entry.is_intact()]
                 self._used = [entry for entry in self._used if entry not in lost]
@@ -240,7 +237,14 @@ def _difference(task: Task[Any], siblings: list[str]) -> str:
     return "it is new or edited, or was dropped from the cache"
 
 
-def _is_out_of_space(error: Exception) -> bool:
+def full_disk(cache: Cache) -> CacheError:
+    return CacheError(
+        f"the disk that holds {cache.location} is full. Free some space, "
+        "run jitmagic cache clear, or set JITMAGIC_CACHE_DIR."
+    )
+
+
+def is_out_of_space(error: Exception) -> bool:
     if isinstance(error, OSError):
         return error.errno in (errno.ENOSPC, errno.EDQUOT)
     return any(text in str(error) for text in ("No space left on device", "Disk quota exceeded"))

@@ -137,6 +137,23 @@ def any_cpu(compiler: Compiler) -> list[str]:
     return ["-mcpu=baseline", "-fno-sanitize=undefined", "-g0"] if compiler.family == "zig" else []
 
 
+def sanitizer_runtime(compiler: Compiler) -> list[str]:
+    """GCC's shared one ignores log_path, and gold has a warning for each symbol in Clang's."""
+    if sys.platform != "linux" or compiler.family not in ("gcc", "clang"):
+        return []
+    return ["-static-libasan", "-static-libubsan"] if compiler.family == "gcc" else ["-fuse-ld=bfd"]
+
+
+def access_checks(compiler: Compiler) -> list[str]:
+    """A call before each use of a pointer, which needs no sanitizer's runtime."""
+    settings = "instrumentation-with-call-threshold=0", "stack=0", "globals=0"
+    if compiler.family == "gcc":
+        parameters = (f"--param=asan-{one}" for one in settings)
+        return ["-fsanitize=kernel-address", "-fno-tree-dse", *parameters]
+    words = (word for one in settings for word in ("-mllvm", f"-asan-{one}"))
+    return ["-fsanitize=kernel-address", *words] if compiler.family == "clang" else []
+
+
 def hidden_symbols(compiler: Compiler) -> list[str]:
     """Without these, a static variable would live on into the next load of the same cell."""
     return ["-fvisibility=hidden", *(["-fno-gnu-unique"] if compiler.family == "gcc" else [])]

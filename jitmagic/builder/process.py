@@ -9,7 +9,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ..errors import OptionError, ToolchainError
 
@@ -26,6 +26,31 @@ own_groups = True
 
 class Cancelled(BaseException):
     """The build was interrupted, or another of its steps failed."""
+
+
+class _Terminated(BaseException):
+    pass
+
+
+@contextlib.contextmanager
+def ending_with_us() -> Iterator[None]:
+    """Children have their own groups, so a SIGTERM must first unwind to where they are killed."""
+
+    def unwind(number: int, frame: object) -> None:
+        raise _Terminated
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    except _Terminated:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def run(

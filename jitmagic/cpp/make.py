@@ -86,10 +86,9 @@ def _program(project: Project, units: Units, outline: Outline, space: Workspace)
     units = _with_headers(units, space, reports=False)
     output, defaults = space.file("cell.o"), units.program_defaults
     sources = project.source_tasks(space, defaults, units.library_headers + units.libraries)
-    words = units.flags(defaults).link
-    if units.checks:
-        sources.append(compiling.object_task(units.support("program.cpp")))
-        words += tuple(support.wrap_flags(units.host, ["main"]))
+    sources.append(compiling.object_task(units.support("program.cpp")))
+    words = [*units.flags(defaults).link, *support.wrap_flags(units.host, ["main"])]
+    words += flags.sanitizer_runtime(units.host) if project.options.debug else []
     space.monitor.plan(len(sources) + 2)
 
     def compile_cell() -> None:
@@ -136,6 +135,7 @@ def _beside(
     common = units.library_headers + units.libraries
     tasks = project.source_tasks(space, units.module_defaults, common)
     tasks += map(compiling.object_task, ours)
+    tasks += support.openmp_guard(units.host)[0] if units.openmp else []
     needs = support.missing(units.host, project.recipe.source)
     space.monitor.plan(len(tasks) + 3)
     jobs = (functools.partial(space.build.get, task) for task in (*needs, *tasks))
@@ -149,6 +149,7 @@ def _link_module(units: Units, space: Workspace, objects: Sequence[str], bound: 
         *flags.shared_library(),
         *support.link_flags(units.host),
         *watched,
+        *(support.openmp_guard(units.host)[1] if units.openmp else []),
         *units.flags([]).link,
     ]
     linking.link(space, units.host, objects, words, space.output(LIBRARY))

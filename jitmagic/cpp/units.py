@@ -75,7 +75,8 @@ class Units:
             checks = f"{_CHECKS},{_DEBUG_CHECKS}" if debug else _CHECKS
             defaults += [f"-fsanitize={checks}", f"-fno-sanitize-recover={checks}"]
             defaults += ["-fstack-clash-protection", "-fstack-protector-strong"]
-            defines += ["_GLIBCXX_ASSERTIONS"] if debug else []
+            defaults += flags.access_checks(self.host) if debug else []
+            defines += ["_GLIBCXX_ASSERTIONS", "JIT_DEBUG"] if debug else []
         ours = Flags(
             defines=tuple(defines), system_dirs=(prelude.INCLUDE, NATIVE, *python_includes())
         )
@@ -155,7 +156,9 @@ class Units:
             *kept,
             *flags.any_cpu(self.host),
         )
-        macros = tuple(m for m in self.bound_flags().defines if m.startswith("_GLIBCXX_USE"))
+        macros = tuple(
+            m for m in self.bound_flags().defines if m.startswith(("_GLIBCXX_USE", "JIT_DEBUG"))
+        )
         chosen = Flags(code, macros, system_dirs=(prelude.INCLUDE, NATIVE))
         chosen = cuda.for_nvcc(self.compiler, chosen) if self.compiler.family == "nvcc" else chosen
         text = f"#include <jit/{name}>\n"

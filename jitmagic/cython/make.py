@@ -23,7 +23,7 @@ from ..diagnostic import CELL, Diagnostic
 from ..errors import CompileError, compile_error
 from ..product import LIBRARY, Built, IncludedCell
 from ..project import Project
-from . import directives, pgo, setup_code, shared, state
+from . import directives, guarding, pgo, setup_code, shared, state
 from .names import SHARED_MODULE
 from .translate import Translation, translate
 
@@ -101,7 +101,7 @@ class _Maker:
         for diagnostic in self.translation.diagnostics:
             if diagnostic.source:
                 space.show(diagnostic)
-        self.code = self.translation.code + self.translation.releasing
+        self.code = guarding.guarded(self.translation.code) + self.translation.releasing
         self.options = self.project.options
         self.common = self.project.library_flags(space)
         self.openmp = self.project.wants_openmp(
@@ -141,10 +141,9 @@ class _Maker:
         defaults = ["-fwrapv", *flags.hidden_symbols(compiler)]
         chosen = flags.for_options(compiler, self.options, defaults, space.build.folder)
         chosen = self._ours() + chosen + self.common + extra
-        extras = [
-            functools.partial(space.build.get, task)
-            for task in project.source_tasks(space, defaults, self.common)
-        ]
+        guard, wrapping = support.openmp_guard(compiler) if self.openmp else ([], [])
+        tasks = [*project.source_tasks(space, defaults, self.common), *guard]
+        extras = [functools.partial(space.build.get, task) for task in tasks]
         compile_cell = functools.partial(self._compile, chosen.without_link(), extra == Flags())
         entries = space.build.monitor.parallel(compile_cell, *extras)[1:]
         objects = [
@@ -153,7 +152,13 @@ class _Maker:
         ]
         if any(not path.endswith(".c") for path in self.options.src):
             compiler = find_compiler(space.build, "c++", self.options.compiler)
-        link = [*flags.shared_library(), *support.link_flags(compiler), *chosen.link, "-lm"]
+        link = [
+            *flags.shared_library(),
+            *support.link_flags(compiler),
+            *wrapping,
+            *chosen.link,
+            "-lm",
+        ]
         linking.link(space, compiler, objects, link, output)
 
     def _ours(self) -> Flags:
@@ -165,7 +170,10 @@ class _Maker:
         prints = re.search(r"printf|puts|putchar|\bc(out|err)\b", self.project.recipe.source)
         if prints and "#pragma omp" in self.code and sys.platform == "linux":
             defines.append("PyEval_RestoreThread=jitmagic_restore_thread")
-        return Flags(defines=tuple(defines), system_dirs=(*python_includes(), numpy_include()))
+        return Flags(
+            defines=tuple(defines),
+            system_dirs=(*python_includes(), numpy_include(), support.NATIVE),
+        )
 
     def _compile(self, chosen: Flags, with_prelude: bool) -> None:
         recipe = self.project.recipe

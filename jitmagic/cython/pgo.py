@@ -47,7 +47,7 @@ def train(
         support.prepare(space.build, compiler, binary)
         if shares:
             shared.load(space.build, compiler)
-        opened = loader.open_library(space.path, binary)
+        opened = loader.open_cell(space.path, binary)
         try:
             running.execute(project.recipe, opened.create_module(name), f"_pgo_{name}")
         finally:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _imp
 import functools
 import os
 import sys
@@ -37,9 +38,8 @@ def load(build: Build, compiler: Compiler) -> None:
         if SHARED_MODULE not in sys.modules:
             code = build.get(task(compiler)).read(LIBRARY)
             with build.cache.scratch() as folder:
-                loader.execute(
-                    loader.open_library(folder, code, shared=True).create_module(SHARED_MODULE)
-                )
+                module = loader.open_shared(folder, code).create_module(SHARED_MODULE)
+                _imp.exec_dynamic(module)
 
 
 def _make(compiler: Compiler, space: Workspace) -> None:

@@ -23,7 +23,7 @@ from ..builder.messages import Sources
 from ..diagnostic import CELL, Diagnostic
 from ..errors import compile_error
 from ..recipe import Recipe
-from . import escapes, releasing
+from . import escapes, releasing, stopping
 from .names import SHARED_MODULE, file_name, module_name
 
 _MESSAGE = re.compile(
@@ -104,7 +104,8 @@ def translate(
         unit = Main.CompilationSource(source, EncodedString(name), space.path)
         result = Main.create_default_resultobj(unit, settings)
         *stages, writing = Pipeline.create_pyx_pipeline(context, settings, result)
-        error = Pipeline.run_pipeline([*stages, made.survey, writing], unit)[0]
+        stages += [made.survey] if annotate else [made.survey, stopping.add_tests]
+        error = Pipeline.run_pipeline([*stages, writing], unit)[0]
     space.monitor.log.add("".join(messages).strip())
     sources = Sources({CELL: recipe.numbered_source}, made.files.__contains__, space.folder)
     made.diagnostics = [_diagnostic(text, sources, space) for text in messages]

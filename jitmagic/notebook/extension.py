@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -41,6 +42,10 @@ def load(shell: Any) -> None:
     _replace(undo, shell.inspector, info, _with_source(getattr(shell.inspector, info)))
     if hasattr(shell, "kernel"):
         _replace(undo, reporting, "output_limit", reporting.NOTEBOOK_OUTPUT_LIMIT)
+        reporting.shells.add(threading.get_ident())
+        undo.callback(reporting.shells.clear)
+        for name in "pre_handler_hook", "post_handler_hook":
+            _replace(undo, shell.kernel, name, _then_watching(getattr(shell.kernel, name)))
     _show_crash_notes()
 
 
@@ -67,6 +72,20 @@ def _line_form_if_empty(lines: list[str]) -> list[str]:
 def _before_execution() -> None:
     if startup := sys.modules.get("jitmagic.runtime.startup"):
         startup.begin_execution()
+
+
+def _then_watching(hook: Callable[[], None]) -> Callable[[], None]:
+    """ipykernel ignores SIGINT between the main shell's messages, also while a subshell works."""
+
+    def hook_and_watch() -> None:
+        try:
+            hook()  # on a subshell's thread this raises
+        finally:
+            reporting.shells.add(threading.get_ident())
+            if startup := sys.modules.get("jitmagic.runtime.startup"):
+                startup.watch_interrupts()
+
+    return hook_and_watch
 
 
 def _with_source(info: Callable[..., dict[str, Any]]) -> Callable[..., dict[str, Any]]:

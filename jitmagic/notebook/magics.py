@@ -85,7 +85,11 @@ class JitMagics(_Settings):  # type: ignore[misc]
         source, first_line = ("", 2) if cell is None else self.typed.body(f"{language}jit", cell)
         recipe = Recipe(language, clean_source(source), options.merged(flags, "--{}"), first_line)
         self._namespace = self._namespace or Namespace(self.shell)
-        run_and_present(recipe, self.new_reporter(recipe.options), self._namespace)
+        try:
+            run_and_present(recipe, self.new_reporter(recipe.options), self._namespace)
+        except KeyboardInterrupt as stop:
+            stop._render_traceback_ = lambda: ["\x1b[31mKeyboardInterrupt\x1b[0m"]  # type: ignore[attr-defined]
+            raise
 
     def _settings(self, language: Language) -> dict[str, Any]:
         section = self.shell.config.get("JitMagics", {})

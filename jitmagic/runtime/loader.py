@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _imp
+import contextlib
 import ctypes
 import importlib.machinery
 import importlib.util
@@ -11,12 +13,14 @@ import shutil
 import subprocess
 import sys
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
 from ..errors import CacheError, CompileError, JitError, ToolchainError, missing_symbols
-from . import binding, openmp
+from . import binding, guarding, openmp
+from .binding.memory import images
+from .lines import Origin
 
 _process = ctypes.CDLL(None)
 _GONE = ModuleType("a released cell")
@@ -53,8 +57,7 @@ def register(name: str, module: ModuleType) -> None:
 
 
 def execute(module: ModuleType) -> None:
-    assert module.__spec__ and module.__spec__.loader
-    module.__spec__.loader.exec_module(module)
+    binding.native.call_guarded(_imp.exec_dynamic, module)
 
 
 def check_libraries(digests: Mapping[str, str]) -> None:
@@ -67,26 +70,45 @@ def check_libraries(digests: Mapping[str, str]) -> None:
             )
 
 
-def open_library(scratch: str, binary: bytes, shared: bool = False) -> Opened:
-    """`shared` makes its symbols visible to what is loaded later."""
+def open_shared(scratch: str, binary: bytes) -> Opened:
+    """For code of our own, whose symbols are visible to what is loaded later."""
+    return _open(scratch, binary, os.RTLD_GLOBAL)
+
+
+def open_cell(scratch: str, binary: bytes, origin: Origin | None = None) -> Opened:
+    with _keeping_floating_point_mode():
+        if sys.platform == "linux":
+            # A fault inside dlopen would leave its lock held, so the initialisers are run after.
+            inert, initialisers = images.without_initialisers(binary)
+            opened = _open(scratch, inert, 0)
+            guarding.start(opened.library, binary, initialisers, origin)
+        else:
+            opened = _open(scratch, binary, 0)
+            openmp.prepare_for_forks(opened.library)
+    return opened
+
+
+def _open(scratch: str, binary: bytes, mode: int) -> Opened:
     path = os.path.join(scratch, f"cell-{os.urandom(8).hex()}.so")
     with open(path, "wb") as file:
         file.write(binary)
-    # A library that was linked with -ffast-math turns off subnormal numbers as it loads.
-    floating_point_mode = ctypes.create_string_buffer(512)
-    _process.fegetenv(floating_point_mode)
     try:
-        library = ctypes.CDLL(path, os.RTLD_NOW | (os.RTLD_GLOBAL if shared else 0))
+        return Opened(path, ctypes.CDLL(path, os.RTLD_NOW | mode))
     except OSError as error:
         if not os.path.exists(path):
             raise FileNotFoundError("the cache was deleted during the load") from None
         raise _explained(str(error).replace(f"{path}: ", "").replace(path, "the cell")) from None
+
+
+@contextlib.contextmanager
+def _keeping_floating_point_mode() -> Iterator[None]:
+    """A library that was linked with -ffast-math turns off subnormal numbers as it loads."""
+    mode = ctypes.create_string_buffer(512)
+    _process.fegetenv(mode)
+    try:
+        yield
     finally:
-        _process.fesetenv(floating_point_mode)
-    if not shared:
-        binding.native.add_code(os.fsencode(path))
-        openmp.prepare_for_forks(library)
-    return Opened(path, library)
+        _process.fesetenv(mode)
 
 
 def demangled(text: str) -> str:

@@ -6,6 +6,7 @@ import codecs
 import os
 import sys
 import threading
+from collections.abc import Iterable
 
 from .. import reporting
 from . import binding
@@ -17,17 +18,37 @@ _last = 1
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
 
-def deliver(flush: bool = False) -> None:
+def deliver(is_flushed: bool) -> None:
     with _lock:
-        for number, data in binding.native.take_output() if binding.native else ():
-            if number == _CUT_OFF:
-                cut_off()
-            else:
-                write(number, data)
-        # ipykernel's flush only queues the message for a thread that needs the GIL, which the
-        # caller may now keep for long. A second flush waits for that thread.
-        for _ in range(2 if flush else 0):
-            (sys.stdout if _last == 1 else sys.stderr).flush()
+        _write_all(binding.native.take_output())
+        if is_flushed:
+            flush()
+
+
+def deliver_whole_lines() -> bytes:
+    """Returns the unfinished line at the end of stdout's text."""
+    with _lock:
+        chunks, rest = binding.native.take_output(), b""
+        if chunks and chunks[-1][0] == 1:
+            whole, newline, rest = chunks[-1][1].rpartition(b"\n")
+            chunks[-1] = 1, whole + newline
+        _write_all(chunks)
+        return rest
+
+
+def _write_all(chunks: Iterable[tuple[int, bytes]]) -> None:
+    for number, data in chunks:
+        if number == _CUT_OFF:
+            cut_off()
+        else:
+            write(number, data)
+
+
+def flush() -> None:
+    # ipykernel's flush only queues the message for a thread that needs the GIL, which the
+    # caller may now keep for long. A second flush waits for that thread.
+    for _ in range(2):
+        (sys.stdout if _last == 1 else sys.stderr).flush()
 
 
 def write(number: int, data: bytes) -> None:

@@ -29,7 +29,6 @@ def outside_places(cell: Opened, starts_threads: bool) -> list[Any]:
         return []
     places = [_watch(library, cell) for library in map(_loaded, cell.libraries) if library]
     if starts_threads:
-        Image(cell.library).redirect(binding.native.thread_watch()[2])
         places.append(_threads())
     return places
 

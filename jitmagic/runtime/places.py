@@ -15,10 +15,10 @@ def described(place: str, sources: Mapping[str, str]) -> str:
     lines = sources[file].split("\n") if file in sources else linecache.getlines(file)
     text = "".join(lines[int(number) - 1 : int(number)]).strip()
     where = f"line {number}" if file == CELL else f"{os.path.normpath(file)}, line {number}"
-    return f"at {where}: {text}" if text else f"at {where}"
+    return f"{where}: {text}" if text else where
 
 
 def bad_index(report: str, sources: Mapping[str, str]) -> str:
     """`report` is the text of a BadIndex; see cpp/include/jit/bad_index.cpp."""
     problem, _, place = report.partition("\n")
-    return f"{problem}\n{described(place, sources)}"
+    return f"{problem}\nat {described(place, sources)}"

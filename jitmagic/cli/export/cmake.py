@@ -62,7 +62,7 @@ def lists(built: Built, options: Options, values: Mapping[str, str]) -> str:
         "link_libraries",
         ["Python::NumPy", *options.link_args, *(f"-l{lib}" for lib in options.lib)],
     )
-    watched = "".join(f",--wrap={name}" for name in support.watched() if kind == "bound")
+    watched = "".join(f",--wrap={name}" for name in support.bound_wrappers() if kind == "bound")
     lines += [
         "if(NOT APPLE)",
         f"  target_link_options({module} PRIVATE LINKER:-Bsymbolic{watched})",

@@ -15,6 +15,13 @@ class UnusableError(Exception):
     """Something that a binding needs is not in the binary. The message says why."""
 
 
+def library_of(loaded: ctypes.CDLL, types: Any, releases_gil: bool) -> Library:
+    """Only a bound cell has functions that catch C++'s exceptions."""
+    pair = ctypes.c_void_p * 2
+    catchers = pair.in_dll(loaded, "jit_catchers") if hasattr(loaded, "jit_catchers") else pair()
+    return Library(*catchers, {}, {}, types, releases_gil)
+
+
 class Binary:
     """`outside` has the other places in which its code can store pointers. With any of those, or
     with None, what is outside may point into it, and so it is never released."""
@@ -32,9 +39,7 @@ class Binary:
         for symbol, slots in plan.tables.items():
             table = (ctypes.c_size_t * len(slots)).in_dll(loaded, symbol)
             self.addresses.update(zip(slots, table[:], strict=True))
-        support = (ctypes.c_void_p * 3).in_dll(loaded, "jit_support")
-        level = ctypes.cast(getattr(loaded, "omp_get_level", 0), ctypes.c_void_p)
-        self.library = Library(*support, level, {}, {}, self, nogil or threads, threads)
+        self.library = library_of(loaded, self, nogil or threads)
         self._kept: list[Any] = []
         if outside is None or outside:
             own = globals.place_of(loaded, plan.data)

@@ -25,9 +25,9 @@ def _fields(type_: type, names: str) -> list[tuple[str, type]]:
 
 class Library(Structure):
     _fields_ = (
-        *_fields(c_void_p, "call convert take_bad_index parallel_level"),
+        *_fields(c_void_p, "call convert"),
         *_fields(py_object, "sources kinds types"),
-        *_fields(c_bool, "releases_gil starts_threads"),
+        *_fields(c_bool, "releases_gil checks_accesses"),
     )
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NoReturn
-
 from .arrays import as_array, only_item
 from .memory.borrowing import end_loans, lend_answer
 from .memory.cycles import postpone
@@ -11,12 +9,11 @@ from .memory.keeping import let_go
 from .writes import write_back
 
 __all__ = [
-    "as_array", "end_loans", "lend_answer", "let_go", "only_item", "postpone", "thrown",
+    "as_array", "crashed", "end_loans", "lend_answer", "let_go", "only_item", "postpone", "thrown",
     "write_back",
 ]  # fmt: skip
 
 _EXCEPTIONS = {
-    "interrupt": KeyboardInterrupt,
     "memory": MemoryError,
     "index": IndexError,
     "overflow": OverflowError,
@@ -25,5 +22,10 @@ _EXCEPTIONS = {
 }
 
 
-def thrown(kind: str, message: bytes, sources: object) -> NoReturn:
-    raise _EXCEPTIONS[kind](message.decode(errors="replace"))
+def crashed(name: str | None, cause: str, *details: object) -> BaseException:
+    """An exported package sees only the failures that need no signal handler."""
+    return RuntimeError(f"{name or 'a destructor'} failed: {cause}")
+
+
+def thrown(kind: str, message: bytes, sources: object) -> BaseException:
+    return _EXCEPTIONS[kind](message.decode(errors="replace"))

@@ -4,12 +4,12 @@
 static bool answers_lent;  // Python is keeping what a callback returned a view of
 
 static bool is_on_stack(void* value) {
-    return stack_bottom && (char*)value > (char*)&value && (char*)value < stack_top;
+    return (char*)value > (char*)&value && (char*)value < me->stack_top;
 }
 
 // For Python: the part of the stack that the call in progress is using.
 static PyObject* stack_of_call(PyObject* module, PyObject* unused) {
-    return Py_BuildValue("nn", &unused, current ? current->base : stack_top);
+    return Py_BuildValue("nn", &unused, current ? current->base : me->stack_top);
 }
 
 static PyObject* dump_argument(const Converter* parameter, void* value, bool as_array) {
@@ -94,7 +94,7 @@ jitmagic_owner* jitmagic_call_back(jitmagic_owner* callable, size_t index, void*
     const Converter* signature = owner->converter->parts[index];
     PyGILState_STATE gil;
     Frame* frame = suspend(&gil);
-    if (!crash) prepare_thread();
+    if (!me) prepare_thread();
     // The callable may replace the std::function that is running it.
     __atomic_add_fetch(&callable->users, 1, __ATOMIC_RELAXED);
     PyObject* answer = call_python(owner, signature, arguments);
@@ -103,5 +103,6 @@ jitmagic_owner* jitmagic_call_back(jitmagic_owner* callable, size_t index, void*
     jitmagic_owner* error = done ? NULL : take_error();
     drop(callable);
     resume(frame, gil);
+    if (!error) stop_if_due();
     return error;
 }

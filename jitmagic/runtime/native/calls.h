@@ -24,6 +24,7 @@ HOT PyObject* call_loaded(const Overload* overload, PyObject* name, Py_ssize_t c
     calls_in_progress++;
     bool returned = guarded(library, library->call, thunk, overload->callee, values, slots, name);
     calls_in_progress--;
+    given_array_count = 0;
     if (!returned) return NULL;
     if (result->method == NUMBER) return dump_number(&result->layout, slots);
     if (overload->constructs) {

@@ -3,15 +3,13 @@
 
 // One loaded binary.
 typedef struct {
-    jitmagic_catcher call;                // for the user's functions
-    jitmagic_catcher convert;             // for conversions, which run while the GIL is held
-    const char* (*take_bad_index)(void);  // the text of one that is in flight
-    int (*parallel_level)(void);
-    PyObject* sources;  // a dict of the cells' texts, by the names that compilers saw
-    PyObject* kinds;    // a dict of the address of each polymorphic Kind, by its type's name
-    PyObject* types;    // keeps this and all of its converters alive
+    jitmagic_catcher call;     // for the user's functions
+    jitmagic_catcher convert;  // for conversions, which run while the GIL is held
+    PyObject* sources;         // a dict of the cells' texts, by the names that compilers saw
+    PyObject* kinds;           // a dict of the address of each polymorphic Kind, by its type's name
+    PyObject* types;           // keeps this and all of its converters alive
     bool releases_gil;
-    bool starts_threads;
+    bool checks_accesses;
 } Library;
 
 // One bound class.

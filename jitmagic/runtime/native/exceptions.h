@@ -1,12 +1,6 @@
 // Carries an exception from the catch block, which may lack the GIL, to Python.
 #pragma once
 
-PER_THREAD struct {
-    const char* kind;
-    char* text;
-    jitmagic_owner* exception;
-} thrown;
-
 void jitmagic_thrown(const char* kind, const char* text, jitmagic_owner* exception) {
     thrown.kind = kind;
     thrown.text = exception ? NULL : strdup(text);
@@ -14,14 +8,17 @@ void jitmagic_thrown(const char* kind, const char* text, jitmagic_owner* excepti
     if (exception) __atomic_add_fetch(&exception->users, 1, __ATOMIC_RELAXED);
 }
 
-__attribute__((noinline)) static bool raise_thrown(const Library* library) {
-    __typeof__(thrown) caught = thrown;
+COLD bool raise_thrown(const Library* library) {
+    Thrown caught = thrown;
     if (caught.exception) {
         PyObject* error = ((PythonOwner*)caught.exception)->object;
         PyErr_Restore(Py_NewRef(Py_TYPE(error)), Py_NewRef(error), PyException_GetTraceback(error));
         drop(caught.exception);
+    } else if (!strcmp(caught.kind, "interrupt")) {
+        raise_interrupt();
+        free(caught.text);
     } else {
-        Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "thrown", "syO", caught.kind,
+        raise_made(PyObject_CallMethod(jitmagic_hooks, "thrown", "syO", caught.kind,
                                        caught.text ? caught.text : "", library->sources));
         free(caught.text);
     }
@@ -53,8 +50,8 @@ static bool guarded(const Library* library, jitmagic_catcher catcher, jitmagic_t
     enter(&frame, library, name);
     if (sigsetjmp(frame.jump, 0) == 0) run(&frame, catcher, thunk, callee, arguments, result);
     if (__builtin_expect(!frame.threw, 1)) return leave(&frame);
-    __typeof__(thrown) caught = thrown;  // delivering the output may run other calls
-    leave(&frame);
+    Thrown caught = thrown;  // delivering the output may run other calls
+    if (!leave(&frame)) return drop(caught.exception), free(caught.text), false;
     thrown = caught;
     return raise_thrown(library);
 }

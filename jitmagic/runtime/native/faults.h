@@ -1,74 +1,77 @@
 // Abandons a call that crashed where that is safe. Elsewhere it leaves a note, and passes on.
 #pragma once
 
-#include <dlfcn.h>
 #include <fcntl.h>
+#include <stdarg.h>
 
 static const int fault_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
 static struct sigaction earlier_handlers[NSIG];
-static char note_folder[PATH_MAX];
-static uintptr_t allocator_start, allocator_end;
-PER_THREAD sigjmp_buf* unwinding;
+static char note_path[PATH_MAX];
+static pid_t watched_process;
+static void (*earlier_terminate)(void);
+PER_THREAD void* unwound;  // the exception that last passed through a cell's code
 
-static bool is_allocator(uintptr_t address) {
-    return allocator_start <= address && address < allocator_end;
-}
-
-static bool passes_through(void* const* trace, int depth, bool (*test)(uintptr_t)) {
-    while (depth--)
-        if (test((uintptr_t)trace[depth])) return true;
-    return false;
-}
-
-static void leave_note(const char* cause, const char* detail, const char* place) {
-    char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/%d", note_folder, (int)getpid());
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL, 0600);
+// The heap may be damaged, so this uses none of it.
+COLD void leave_note(const char* cause, const char* detail, const char* place) {
+    int file =
+        getpid() == watched_process ? open(note_path, O_WRONLY | O_CREAT | O_EXCL, 0600) : -1;
     if (file < 0) return;
     PyObject* name = current && !is_overrun() ? current->name : NULL;
-    bool readable = name && PyUnicode_IS_COMPACT_ASCII(name);
-    dprintf(file, "%s\n%s\n%s\n%s", cause, place, readable ? (char*)PyUnicode_DATA(name) : "",
-            detail);
+    bool readable = name && PyUnicode_Check(name) && PyUnicode_IS_COMPACT_ASCII(name);
+    const char* lines[] = {cause, place, readable ? PyUnicode_DATA(name) : "", detail};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(lines); i++)
+        if (write(file, lines[i], strlen(lines[i])) < 0 || write(file, "\n", 1) < 0) break;
     close(file);
 }
 
 // Returns only if the call cannot be abandoned: true if the code may go on for now.
-static bool fail(const char* cause, const char* detail, uintptr_t at) {
-    void* trace[MAX_TRACE] = {0};
-    sigjmp_buf damaged;  // a smashed stack makes the unwinder fault as well
-    unwinding = &damaged;
-    if (!sigsetjmp(damaged, 0)) backtrace(trace, MAX_TRACE);
-    unwinding = NULL;
-    for (int i = 0; at && i < MAX_TRACE; i++)
-        if (trace[i] == (void*)at) trace[i] = (void*)(at + 1);  // as if it were a return address
-
+COLD bool fail(const char* cause, const char* detail, uintptr_t at) {
+    void* trace[MAX_TRACE];
     Frame* frame = armed_frame();
-    bool allocating = passes_through(trace, MAX_TRACE, is_allocator);
-    if (frame && !in_parallel_region(frame)) {
-        if (!allocating) {
-            memcpy(crash->trace, trace, sizeof trace);
-            crash->depth = MAX_TRACE;
-            abandon(frame, cause, detail);
-        }
-        if (strcmp(cause, "stack") == 0 && stop_with_spare_stack()) return true;
+    char armed = frame ? frame->armed : DISARMED;
+    if (frame) frame->armed = DISARMED;  // no tick may abandon it for another reason
+    trace_from(at, trace);
+    bool allocating = passes_through(trace, ALLOCATOR_CODE);
+    if (frame && !allocating) {
+        set_crash(cause, detail);
+        memcpy(me->crash.trace, trace, sizeof trace);
+        abandon(frame);
     }
+    if (frame) frame->armed = armed;
+    if (frame && strcmp(cause, "stack") == 0 && stop_with_spare_stack())
+        return memcpy(me->crash.trace, trace, sizeof trace), true;
     if (is_overrun())
         leave_note("overrun", "", "far");
-    else if (frame || passes_through(trace, MAX_TRACE, is_cell_code))
-        leave_note(cause, detail, allocating ? "allocator" : frame ? "parallel" : "unguarded");
+    else
+        leave_note(cause, detail,
+                   allocating                         ? "allocator"
+                   : passes_through(trace, CELL_CODE) ? "unguarded"
+                                                      : "elsewhere");
     return false;
+}
+
+__attribute__((noreturn, cold)) static void fail_or_abort(const char* cause, const char* format,
+                                                          ...) {
+    char detail[512];
+    va_list values;
+    va_start(values, format);
+    vsnprintf(detail, sizeof detail, format, values);
+    va_end(values);
+    fail(cause, detail, 0);
+    abort();
 }
 
 static const char* cause_of(int number, char* address) {
     if (number == SIGABRT) return "abort";
     if (number == SIGFPE) return "division";
     if (number == SIGILL || number == SIGTRAP) return "trap";
-    if (address < (char*)4096) return "null";
-    bool at_bottom = address < stack_bottom + (64 << 10) && address > stack_bottom - (1 << 20);
-    return stack_bottom && at_bottom ? "stack" : "memory";
+    if (address < (char*)(64 << 10)) return "null";
+    char* bottom = me ? me->stack_bottom : NULL;
+    return bottom && address < bottom + (64 << 10) && address > bottom - (1 << 20) ? "stack"
+                                                                                   : "memory";
 }
 
-static void on_fault(int number, siginfo_t* info, void* context) {
+COLD void on_fault(int number, siginfo_t* info, void* context) {
     if (unwinding) siglongjmp(*unwinding, 1);
     bool sent = info->si_code <= 0;
     if (!sent || info->si_pid == getpid()) {
@@ -78,10 +81,7 @@ static void on_fault(int number, siginfo_t* info, void* context) {
         bool addressed = !sent;
 #endif
         const char* cause = cause_of(number, addressed ? info->si_addr : (char*)-1);
-        // An exception that cannot leave a function ends in abort().
-        Frame* frame = number == SIGABRT ? armed_frame() : NULL;
-        const char* bad_index = frame ? frame->library->take_bad_index() : NULL;
-        if (fail(bad_index ? "index" : cause, bad_index ?: "", program_counter(context))) return;
+        if (fail(cause, "", program_counter(context))) return;
     }
     struct sigaction* earlier = &earlier_handlers[number];
     if (earlier->sa_handler == SIG_DFL || earlier->sa_handler == SIG_IGN) {
@@ -94,24 +94,36 @@ static void on_fault(int number, siginfo_t* info, void* context) {
     }
 }
 
-// glibc keeps its allocator in one piece, with the unnamed functions just before the named ones.
-static void locate_allocator(void) {
-    const char* names[] = {"malloc", "free", "realloc", "calloc", "posix_memalign"};
-    allocator_start = UINTPTR_MAX;
-    for (size_t i = 0; i < Py_ARRAY_LENGTH(names); i++) {
-        uintptr_t address = (uintptr_t)dlsym(RTLD_NEXT, names[i]);
-        if (!address) continue;
-        allocator_start = Py_MIN(allocator_start, address - (20 << 10));
-        allocator_end = Py_MAX(allocator_end, address + (1 << 10));
-    }
+void** jitmagic_unwound(void) { return &unwound; }
+
+void jitmagic_replaced_terminate(void (*handler)(void)) {
+    if (author_of(handler) != CELL_CODE) earlier_terminate = handler;
 }
 
-static PyObject* watch_faults(PyObject* self, PyObject* folder) {
+void jitmagic_terminate(bool (*take_exception)(void)) {
+    Frame* frame = jitmagic_pause(false);
+    if (!frame) earlier_terminate ? earlier_terminate() : (void)0, abort();
+    bool has_exception = take_exception();
+    // The cell's own exception may not leave a noexcept function. Anything else should come out.
+    bool is_own = has_exception && strcmp(thrown.kind, "subscript") &&
+                  strcmp(thrown.kind, "interrupt") && !thrown.exception;
+    set_crash(has_exception ? "terminate" : "no exception", has_exception ? thrown.text ?: "" : "");
+    trace_from(0, me->crash.trace);
+    if (has_exception && (frame->is_share || !is_own))
+        me->crash.thrown = thrown;
+    else if (has_exception)
+        free(thrown.text);
+    abandon(frame);
+}
+
+COLD PyObject* watch_faults(PyObject* module, PyObject* path) {
     void* first;
     backtrace(&first, 1);  // its first use loads a library, which a handler may not do
-    snprintf(note_folder, sizeof note_folder, "%s", PyBytes_AsString(folder));
+    snprintf(note_path, sizeof note_path, "%s", PyBytes_AsString(path));
+    watched_process = getpid();
     locate_allocator();
-    if (!crash) prepare_thread();
+    watch_ticks();
+    if (!me) prepare_thread();
     struct sigaction action = {.sa_sigaction = on_fault,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(fault_signals); i++)

@@ -60,6 +60,7 @@ static PyObject* function_call(PyObject* object, PyObject* const* args, size_t f
                     ? call_in_order(self->name, one, args, given, level, &rejected)
                     : call_arranged(self, one, args, given, keywords, level, &rejected);
             if (rejected == FITTED) return result;
+            given_array_count = 0;
         }
     Py_ssize_t total = given + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
     return PyObject_CallMethod(self->details, "mismatch", "NOi", tuple_of(args, total, total),

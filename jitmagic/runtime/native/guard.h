@@ -1,152 +1,240 @@
-// Tracks the calls in progress, so that a signal handler can abandon one.
+// Tracks the calls in progress, so that one can be abandoned.
 #pragma once
 
-#include <execinfo.h>
-#include <pthread.h>
-#include <setjmp.h>
-#include <signal.h>
-#ifdef __linux__
-#include <link.h>
-#endif
-
-#define SIGNAL_STACK_SIZE (256 << 10)
-#define MAX_TRACE 32
 #define STACK_GAP (256 << 10)
 
-typedef struct {
-    const char* cause;  // a key that the Python hook turns into a message
-    char detail[512];
-    void* trace[MAX_TRACE];
-    int depth;
-} Crash;
+// Whose code is running. While the cell's is in a function of ours that waits, only a fault or
+// that wait may end it.
+typedef enum { DISARMED, WAITING, ARMED } Arming;
 
-// A call in progress, and where to resume if it crashes.
+// A call in progress, or one thread's share of it, and where to resume if that is abandoned.
 typedef struct Frame {
     const void* seal;  // its own address, until an overrun from below gets this far
-    sigjmp_buf jump;
     struct Frame* outer;
     const Library* library;
     PyObject* name;
     PyThreadState* released;
-    char* base;           // of the stack that its code uses
-    volatile bool armed;  // the cell's code is running, and not Python's
-    volatile bool abandoned;
-    volatile bool threw;
+    Job* job;
+    char* base;          // of the stack that its code uses
+    void* member;        // what the OpenMP support knows of this share
+    void* python_frame;  // for code that can call Python with no notice to us
+    int lock_count;
+    volatile char armed;
+    volatile bool abandoned, threw;
+    bool is_share, sees_python;
+    sigjmp_buf jump;
 } Frame;
 
-typedef struct Code {
-    uintptr_t start, end;
-    struct Code* next;
-} Code;
-
 PER_THREAD Frame* current;
-PER_THREAD Crash* crash;  // set once the thread is prepared
-PER_THREAD char *stack_bottom, *stack_top;
-static pthread_key_t signal_stack_key;
-static Code* cell_code;  // none in an exported package, which is not guarded
+PER_THREAD Thrown thrown;
 
-static volatile bool output_pending, stop_pending;
+static volatile bool output_pending;
 static void deliver_output(bool flush);
 static void end_call_output(void);
 static void end_stop(void);
+static bool raise_thrown(const Library* library);
+static void free_resting_large(void);
 
-static void free_signal_stack(void* memory) {
-    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    free(memory);
-}
-
-// A handler for stack overflow needs a stack of its own.
-__attribute__((noinline)) static void prepare_thread(void) {
-    crash = calloc(1, sizeof(Crash) + SIGNAL_STACK_SIZE);
-    sigaltstack(&(stack_t){.ss_sp = crash + 1, .ss_size = SIGNAL_STACK_SIZE}, NULL);
-    pthread_setspecific(signal_stack_key, crash);
-#ifdef __linux__
-    pthread_attr_t attributes;
-    size_t size;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, (void**)&stack_bottom, &size);
-        stack_top = stack_bottom + size;
-        pthread_attr_destroy(&attributes);
-    }
-#endif
+static inline void push(Frame* frame, const Library* library, PyObject* name) {
+    if (__builtin_expect(!me, 0)) prepare_thread();
+    frame->seal = frame;
+    frame->outer = current;
+    frame->library = library;
+    frame->name = name;
+    frame->job = NULL;
+    frame->lock_count = me->lock_count;
+    frame->armed = frame->abandoned = frame->threw = frame->is_share = frame->sees_python = false;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    current = frame;
 }
 
 static inline void enter(Frame* frame, const Library* library, PyObject* name) {
-    if (__builtin_expect(!crash, 0)) prepare_thread();
-    frame->seal = frame;
-    frame->library = library;
-    frame->name = name;
-    frame->armed = frame->abandoned = frame->threw = false;
-    frame->outer = current;
     frame->released = library->releases_gil ? PyEval_SaveThread() : NULL;
-    current = frame;
+    push(frame, library, name);
+    me->library = library;
 }
 
 // Code that overruns a local array writes up the stack: into this gap, and not into our frames.
 __attribute__((noinline)) static void run(Frame* frame, jitmagic_catcher catcher,
                                           jitmagic_thunk thunk, void* callee, void** arguments,
                                           void* result) {
-    bool roomy = stack_bottom && (char*)frame > stack_bottom + 8 * STACK_GAP;
-    char gap[cell_code && roomy && !frame->outer ? STACK_GAP : 1];
+    size_t size = STACK_GAP + me->gap;
+    bool roomy = (char*)frame > me->stack_bottom + 7 * STACK_GAP + size && me->stack_bottom;
+    char gap[known_code && roomy && !frame->outer ? size : 1];
     __asm__ volatile("" : : "r"(gap) : "memory");
     frame->base = gap;
-    frame->armed = true;
+    frame->armed = ARMED;
     frame->threw = !catcher(callee, arguments, result, thunk);
-    frame->armed = false;
+    frame->armed = DISARMED;
 }
 
-__attribute__((noinline)) static void raise_crash(Frame* frame) {
-    PyObject* trace = PyTuple_New(crash->depth);
-    for (int i = 0; trace && i < crash->depth; i++)
-        PyTuple_SET_ITEM(trace, i, PyLong_FromVoidPtr(crash->trace[i]));
-    Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "crashed", "OsyNO",
-                                   frame->name ? frame->name : Py_None, crash->cause, crash->detail,
-                                   trace, frame->library->sources));
+// Takes over an exception that a hook made. Raising it there would put the hook in its traceback.
+static void raise_made(PyObject* error) {
+    if (error) PyErr_SetObject((PyObject*)Py_TYPE(error), error), Py_DECREF(error);
 }
 
-// False, with an error, after a crash.
-static inline bool leave(Frame* frame) {
+// Python's own, if that is pending, or it would come a second time.
+static void raise_interrupt(void) {
+    if (!PyErr_CheckSignals()) PyErr_SetNone(PyExc_KeyboardInterrupt);
+}
+
+COLD PyObject* describe(const Crash* crash, PyObject* name, const Library* library) {
+    return PyObject_CallMethod(jitmagic_hooks, "crashed", "Osyy#O", name ?: Py_None, crash->cause,
+                               crash->detail, crash->trace, sizeof crash->trace, library->sources);
+}
+
+COLD void raise_crash(const Crash* crash, const Frame* frame) {
+    if (crash->thrown.kind) {
+        thrown = crash->thrown;
+        raise_thrown(frame->library);
+    } else if (strcmp(crash->cause, "interrupt")) {
+        raise_made(describe(crash, frame->name, frame->library));
+    } else {
+        raise_interrupt();
+    }
+}
+
+COLD void release_locks(const Frame* frame) {
+    int kept = frame->lock_count;
+    for (int i = me->lock_count - 1; i >= frame->lock_count; i--)
+        if (me->locks[i].release(me->locks[i].lock)) me->locks[i].lock = NULL;
+    for (int i = frame->lock_count; i < me->lock_count; i++)
+        if (me->locks[i].lock) me->locks[kept++] = me->locks[i];
+    me->lock_count = kept;
+}
+
+static Job* job_around(const Frame* frame) {
+    while (frame && !frame->job) frame = frame->outer;
+    return frame ? frame->job : NULL;
+}
+
+static inline void pop(Frame* frame) {
+    // Leaving a wait on a condition takes its mutex again.
+    if (frame->abandoned) release_locks(frame);
+    me->lock_count = frame->lock_count;
     current = frame->outer;
+    frame->seal = NULL;
+}
+
+// For a call that had threads, was told to end, or was abandoned.
+COLD bool leave_unusually(Frame* frame) {
+    Job* job = frame->job;
+    while (job && !__sync_bool_compare_and_swap(&job->state, WORKING, OVER) && !has_failed(job))
+        nap(1000);
+    while (has_failed(job) && __atomic_load_n(&job->threads, __ATOMIC_ACQUIRE)) nap(100000);
+    me->job = job_around(current);
+    Crash crash = has_failed(job) ? job->crash : me->crash;
+    // Python itself raises on the main thread, if the call has ended in time.
+    bool is_pythons = me->interrupted && me == main_thread;
+    bool failed =
+        frame->abandoned || has_failed(job) || (me->doomed && !frame->threw && !is_pythons);
+    if (job) leave_job(job);
+    if (me->doomed && (failed || frame->threw || !current)) end_stop();
     if (frame->released) PyEval_RestoreThread(frame->released);
-    if (stop_pending) end_stop();
     if (output_pending) end_call_output();
-    if (frame->abandoned) raise_crash(frame);
-    return !frame->abandoned;
+    if (failed) raise_crash(&crash, frame);
+    return !failed;
+}
+
+// False, with an error, after a crash or a stop.
+static inline bool leave(Frame* frame) {
+    pop(frame);
+    me->library = current ? current->library : NULL;
+    if (me->resting_large) free_resting_large();
+    if (frame->abandoned || frame->job || me->doomed) return leave_unusually(frame);
+    if (frame->released) PyEval_RestoreThread(frame->released);
+    if (output_pending) end_call_output();
+    return true;
 }
 
 static bool is_overrun(void) { return current && current->seal != current; }
 
+static void* python_frame(void) {
+    PyThreadState* state = PyGILState_GetThisThreadState();
+#if PY_VERSION_HEX < 0x030d0000
+    return state ? state->cframe->current_frame : NULL;
+#else
+    return state ? state->current_frame : NULL;
+#endif
+}
+
 static Frame* armed_frame(void) {
-    return current && !is_overrun() && current->armed ? current : NULL;
+    Frame* frame = current && !is_overrun() && current->armed ? current : NULL;
+    return frame && frame->sees_python && frame->python_frame != python_frame() ? NULL : frame;
 }
 
-static bool in_parallel_region(const Frame* frame) {
-    return frame->library->parallel_level && frame->library->parallel_level() > 0;
+static bool must_end(const Frame* frame) {
+    for (; frame; frame = frame->outer)
+        if (has_failed(frame->job)) return true;
+    return me->doomed && now() >= me->due;
 }
 
-__attribute__((noreturn)) static void abandon(Frame* frame, const char* cause, const char* detail) {
-    frame->armed = false;
+COLD void set_crash(const char* cause, const char* detail) {
+    me->crash = (Crash){cause};
+    strncpy(me->crash.detail, detail, sizeof me->crash.detail - 1);
+}
+
+static void tell_a_waiting_call(const Library* library);
+
+// The reason is in this thread's `crash`.
+__attribute__((noreturn, cold)) static void abandon(Frame* frame) {
+    frame->armed = DISARMED;
     frame->abandoned = true;
-    crash->cause = cause;
-    strncpy(crash->detail, detail, sizeof crash->detail - 1);
+    release_locks(frame);
+    if (frame->job && !fail_job(frame->job, &me->crash)) tell_a_waiting_call(frame->library);
+    if (!frame->is_share) {
+        // Its threads may be using its stack. Those of an earlier call cannot be waited for.
+        if (frame->job && __atomic_load_n(&frame->job->threads, __ATOMIC_ACQUIRE)) {
+            PyThreadState* state = PyGILState_Check() ? PyEval_SaveThread() : NULL;
+            while (__atomic_load_n(&frame->job->threads, __ATOMIC_ACQUIRE)) nap(100000);
+            frame->released = frame->released ?: state;
+        }
+        size_t used = frame->base - (char*)&frame;
+        for (Thread* other = threads; other && used < STACK_GAP; other = other->next)
+            if (other != me && other->id && other->job && other->job->state == OVER)
+                me->gap += used, used = STACK_GAP;
+    }
     siglongjmp(frame->jump, 1);
+}
+
+// For our own functions, which the cell calls with none of our locks held.
+static void stop_if_due(void) {
+    Frame* frame = me && (me->doomed || me->job) ? armed_frame() : NULL;
+    if (!frame || !must_end(frame)) return;
+    if (!me->doomed) set_crash("interrupt", "");
+    abandon(frame);
+}
+
+static bool is_near_the_stack_bottom(void) {
+    return me && me->stack_bottom &&
+           (char*)__builtin_frame_address(0) < me->stack_bottom + (128 << 10) &&
+           (char*)__builtin_frame_address(0) > me->stack_bottom;
 }
 
 // Overflowing the stack is best noticed here, before any lock is taken or Python is entered.
 static void require_stack(void) {
+    Frame* frame = is_near_the_stack_bottom() ? armed_frame() : NULL;
+    if (!frame) return;
+    set_crash("stack", "");
+    trace_from(0, me->crash.trace);
+    abandon(frame);
+}
+
+void* jitmagic_pause(bool may_end_wait) {
     Frame* frame = armed_frame();
-    if (frame && stack_bottom && (char*)&frame < stack_bottom + (128 << 10) &&
-        !in_parallel_region(frame)) {
-        crash->depth = 0;
-        abandon(frame, "stack", "");
-    }
+    if (!frame || frame->armed != ARMED) return NULL;
+    frame->armed = may_end_wait ? WAITING : DISARMED;
+    return frame;
+}
+
+void jitmagic_resume(void* frame) {
+    if (frame) ((Frame*)frame)->armed = ARMED, stop_if_due();
 }
 
 // Around a call back into Python.
 static Frame* suspend(PyGILState_STATE* gil) {
     require_stack();
-    Frame* frame = armed_frame();
-    if (frame) frame->armed = false;
+    Frame* frame = jitmagic_pause(false);
     *gil = PyGILState_Ensure();
     if (output_pending) deliver_output(false);
     return frame;
@@ -154,45 +242,5 @@ static Frame* suspend(PyGILState_STATE* gil) {
 
 static void resume(Frame* frame, PyGILState_STATE gil) {
     PyGILState_Release(gil);
-    if (frame) frame->armed = true;
-}
-
-static bool is_cell_code(uintptr_t address) {
-    for (Code* code = cell_code; code; code = code->next)
-        if (code->start <= address && address < code->end) return true;
-    return false;
-}
-
-static uintptr_t program_counter(void* context) {
-#if defined(__linux__) && defined(__x86_64__)
-    return ((ucontext_t*)context)->uc_mcontext.gregs[REG_RIP];
-#elif defined(__linux__) && defined(__aarch64__)
-    return ((ucontext_t*)context)->uc_mcontext.pc;
-#else
-    return 0;
-#endif
-}
-
-#ifdef __linux__
-static int add_segments(struct dl_phdr_info* library, size_t size, void* path) {
-    if (strcmp(library->dlpi_name, path) != 0) return 0;
-    for (int i = 0; i < library->dlpi_phnum; i++) {
-        const ElfW(Phdr)* segment = &library->dlpi_phdr[i];
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
-            Code* code = malloc(sizeof(Code));
-            uintptr_t start = library->dlpi_addr + segment->p_vaddr;
-            *code = (Code){start, start + segment->p_memsz, cell_code};
-            cell_code = code;
-        }
-    }
-    return 1;
-}
-#endif
-
-// Marks the library that was loaded from this path as a cell.
-static PyObject* add_code(PyObject* self, PyObject* path) {
-#ifdef __linux__
-    dl_iterate_phdr(add_segments, PyBytes_AsString(path));
-#endif
-    Py_RETURN_NONE;
+    if (frame) frame->armed = ARMED;
 }

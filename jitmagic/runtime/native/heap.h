@@ -9,6 +9,8 @@
 #define PAGE 4096
 #define ZONE (1UL << 28)
 #define ZONES (1UL << 20)
+#define SMALL_BLOCK 1024
+#define LONG_RESTING (1 << 14)
 
 // One for each granule. It is zero unless a block starts there.
 typedef uint16_t Mark;
@@ -16,9 +18,10 @@ enum {
     WORDS = 0x3ff,     // the block's size; all ones if it runs into the next page
     WATCHED = 0x400,   // Python refers to it
     OWNED = 0x800,     // it is the value of an Instance that owns it
-    FREED = 0x1000,    // by C++; it stays until Python lets go
+    FREED = 0x1000,    // by C++; it stays while it rests, and until Python lets go
     SEEN = 0x2000,     // by the walk in progress
     PYTHONS = 0x4000,  // it is a PythonOwner
+    PADDED = 0x8000,   // for --debug; its last word has the size that was asked for
 };
 
 typedef struct {
@@ -111,17 +114,81 @@ static Block block_around(char* address) {
 
 static void forget_untracked(void* memory);
 
-size_t jitmagic_freeing(void* memory) {
-    Zone* zone = zone_of(memory);
+static void unmark(char* start) {
+    Mark* mark = mark_of(start);
+    if ((*mark & WORDS) == WORDS) cover_pages(block_at(start, *mark), (Block){0});
+    *mark = 0;
+}
+
+static void free_now(char* start) {
+    if (start) unmark(start), free(start);
+}
+
+static void free_resting_large(void) {
+    char* start = me->resting_large;
+    me->resting_large = NULL;
+    free_now(start);
+}
+
+static void free_resting(Thread* thread) {
+    free_resting_large();
+    for (int i = 0; i < RESTING_BLOCKS; i++) free_now(thread->resting[i]);
+}
+
+// Under --debug, a use of any block that was freed lately can be seen.
+COLD void rest_long(char* start, size_t size) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static Block* resting;
+    static size_t first, count, bytes;
+    pthread_mutex_lock(&lock);
+    resting = resting ?: reserve(LONG_RESTING * sizeof(Block));
+    resting[(first + count++) % LONG_RESTING] = (Block){start, start + size};
+    for (bytes += size; count == LONG_RESTING || (bytes > 1 << 28 && count > 1); first++, count--) {
+        Block oldest = resting[first % LONG_RESTING];
+        bytes -= oldest.end - oldest.start;
+        free_now(oldest.start);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+// The allocator cannot survive a second free. So a block rests for a while, where that is seen.
+static inline void rest(char* start, Mark mark, size_t size) {
+    if (mark & PADDED) return rest_long(start, size);
+    bool is_small = size <= SMALL_BLOCK;
+    void** place = is_small ? &me->resting[me->rested++ % RESTING_BLOCKS] : &me->resting_large;
+    char* earlier = *place;
+    *place = start;
+    free_now(earlier);
+}
+
+COLD void check_foreign(char* memory) {
+    bool is_local = memory > (char*)&memory && memory < me->stack_top;
+    if (is_local || ((uintptr_t)memory % GRANULE && block_around(memory).start))
+        fail_or_abort("bad free", "");
+}
+
+size_t jitmagic_freeing(void* memory, bool may_wait) {
+    if (!memory) return 0;
+    Zone* zone = (uintptr_t)memory % GRANULE ? NULL : zone_of(memory);
     Mark *place = zone ? mark_in(zone, memory) : NULL, mark = place ? *place : 0;
+    if (!mark && current) check_foreign(memory);
     if (!mark) return forget_untracked(memory), 0;
+    if (mark & FREED) fail_or_abort("double free", "");
+    size_t size = Py_MAX(block_at(memory, mark).end - (char*)memory, 1);
     while (mark & (WATCHED | OWNED))
         if (__atomic_compare_exchange_n(place, &mark, mark | FREED, false, __ATOMIC_ACQ_REL,
                                         __ATOMIC_ACQUIRE))
-            return Py_MAX(block_at(memory, mark).end - (char*)memory, 1);
-    if ((mark & WORDS) == WORDS) cover_pages(block_at(memory, mark), (Block){0});
-    *place = 0;
-    return 0;
+            return size;
+    if (!current || !(may_wait || mark & PADDED)) return unmark(memory), 0;
+    *place = mark | FREED;
+    return rest(memory, mark, size), size;
+}
+
+void* jitmagic_allocated_padded(void* memory, size_t size, size_t spare) {
+    if (!jitmagic_allocated(memory, size + spare) || !zone_of(memory)) return memory;
+    *mark_of(memory) |= PADDED;
+    ((size_t*)block_at(memory, *mark_of(memory)).end)[-1] = size;
+    return memory;
 }
 
 static void set_flag(char* start, Mark flag) {
@@ -131,7 +198,7 @@ static void set_flag(char* start, Mark flag) {
 // The last of Python's holds on a freed block frees it.
 static void clear_flag(char* start, Mark flag) {
     Mark mark = __atomic_and_fetch(mark_of(start), (Mark)~flag, __ATOMIC_ACQ_REL);
-    if ((mark & (WATCHED | OWNED | FREED)) == FREED) jitmagic_freeing(start), free(start);
+    if ((mark & (WATCHED | OWNED | FREED)) == FREED) free_now(start);
 }
 
 // Needs the GIL. `change` is 1 or -1.

@@ -1,131 +1,170 @@
-// The stop button. After a grace period, a timer waits to catch the cell in its own code.
+// Ends calls from outside. A thread is ticked until it is caught where it can be abandoned.
 #pragma once
 
-#include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
-#define GRACE_NS 300000000
-#define RETRY_NS 100000
+#define GRACE_S 0.3
+#define RETRY_S 0.0001
 #define EXPLAIN_AFTER_S 1.0
 #define SPARE_STACK (64 << 20)
 
-JITMAGIC_API volatile int jitmagic_interrupted;
+JITMAGIC_API volatile int jitmagic_interrupted;  // how many threads are being stopped
 
-static struct {
-    struct sigaction python_handler;
-    pthread_t main_thread;
-    Frame** main_frame;
-    pid_t process;  // the one that has the timer
-    const char* cause;
-    double since;
-    bool overdue, explained;
-    struct rlimit stack_limit;
-#ifdef __linux__
-    timer_t timer;
-#endif
-} stop;
+static struct sigaction python_handler;
+static struct rlimit stack_limit;  // as it was, while spare stack is lent
+static volatile long explained_request = -1;
 
-static bool on_main_thread(void) { return pthread_equal(pthread_self(), stop.main_thread); }
-
-static void set_timer(long first_ns, long every_ns) {
-#ifdef __linux__
-    if (stop.process == getpid())
-        timer_settime(stop.timer, 0, &(struct itimerspec){{0, every_ns}, {0, first_ns}}, NULL);
-#endif
+static void doom(const char* cause, double grace) {
+    set_crash(cause, "");
+    me->due = now() + grace;
+    me->doomed = true;
+    tick_after(grace);
 }
 
-static void begin_stop(const char* cause, long grace_ns) {
-    stop.cause = cause;
-    stop.since = now();
-    stop_pending = true;
-    set_timer(grace_ns, RETRY_NS);
-}
-
-static void end_stop(void) {
-    if (!on_main_thread()) return;
-    set_timer(0, 0);
-    if (stop.stack_limit.rlim_cur) {
-        munmap(stack_bottom - SPARE_STACK, SPARE_STACK);
-        setrlimit(RLIMIT_STACK, &stop.stack_limit);
-        stop.stack_limit.rlim_cur = 0;
+COLD void end_stop(void) {
+    if (me == main_thread && stack_limit.rlim_cur) {
+        munmap(me->stack_bottom - SPARE_STACK, SPARE_STACK);
+        setrlimit(RLIMIT_STACK, &stack_limit);
+        stack_limit.rlim_cur = 0;
     }
-    stop_pending = stop.overdue = stop.explained = false;
-    jitmagic_interrupted = 0;
+    me->doomed = false;
+    if (me->interrupted) __atomic_sub_fetch(&jitmagic_interrupted, 1, __ATOMIC_RELAXED);
+    me->interrupted = false;
 }
 
 // The stack overflowed where we cannot resume. Lend it room to get back to the cell's code.
-static bool stop_with_spare_stack(void) {
+COLD bool stop_with_spare_stack(void) {
     struct rlimit limit;
-    if (!on_main_thread() || stop.process != getpid() || !stack_bottom ||
-        stop.stack_limit.rlim_cur || getrlimit(RLIMIT_STACK, &limit) ||
+    if (me != main_thread || !me->stack_bottom || stack_limit.rlim_cur ||
+        getrlimit(RLIMIT_STACK, &limit) ||
         setrlimit(RLIMIT_STACK, &(struct rlimit){limit.rlim_cur + SPARE_STACK, limit.rlim_max}))
         return false;
-    stop.stack_limit = limit;
-    begin_stop("stack", RETRY_NS);
+    stack_limit = limit;
+    doom("stack", RETRY_S);
     return true;
 }
 
-static const char* obstacle(const Frame* frame) {
-    if (in_parallel_region(frame))
-        return "Cannot stop yet: the code is in an OpenMP region. Test jit::interrupted() there.\n";
-    if (frame->library->starts_threads)
-        return "Cannot stop yet: the cell uses threads. Test jit::interrupted() in its loops.\n";
-    return NULL;
+// A call in the background is left alone, as Python's own are, unless it holds up all the others.
+static bool obeys_the_stop_button(void) {
+    if (me == main_thread && python_handler.sa_handler == SIG_IGN) return false;
+    return me->library && (me->is_shell || (armed_frame() && PyGILState_Check()));
 }
 
-// For our own functions, which the cell calls with no lock held.
-static void stop_if_overdue(void) {
+COLD bool is_safe_to_leave(const Frame* frame, void* context) {
+    uintptr_t at = program_counter(context);
+    if (author_of((void*)at) == CELL_CODE) return frame->armed == ARMED;
+    void* trace[MAX_TRACE];
+    return at && was_blocked(context) && (trace_from(at, trace), is_called_by_cell(trace));
+}
+
+COLD void explain_once(void) {
+    static const char text[] =
+        "Cannot stop yet: the code is inside another library, which may be holding a lock. It "
+        "will stop when that returns.\n";
+    if (__atomic_exchange_n(&explained_request, stop_requests, __ATOMIC_RELAXED) != stop_requests)
+        while (write(STDERR_FILENO, text, sizeof text - 1) < 0 && errno == EINTR) {
+        }
+}
+
+COLD void attend(void* context) {
+    if (me->requests != stop_requests && !me->doomed && obeys_the_stop_button()) {
+        me->interrupted = true;
+        __atomic_add_fetch(&jitmagic_interrupted, 1, __ATOMIC_RELAXED);
+        doom("interrupt", GRACE_S);
+    }
+    me->requests = stop_requests;
+    if (!current || is_overrun()) return;
     Frame* frame = armed_frame();
-    if (stop.overdue && frame && on_main_thread() && !obstacle(frame)) {
-        crash->depth = 0;
-        abandon(frame, stop.cause, "");
+    bool is_safe = frame && is_safe_to_leave(frame, context);
+    if (!must_end(current)) {
+        me->waiting_since = 0;
+        if (me->doomed)
+            tick_after(Py_MAX(me->due - now(), RETRY_S));
+        else if (me->has_late_output)
+            show_late_output(is_safe && !frame->sees_python && !was_blocked(context));
+        return;
     }
+    if (me->doomed && current->job) fail_job(current->job, &me->crash);
+    if (is_safe) me->waiting_since = 0, stop_if_due();
+    if (!frame || !me->waiting_since) me->waiting_since = now();
+    bool is_stuck = now() - me->waiting_since > EXPLAIN_AFTER_S;
+    if (is_stuck) explain_once();
+    tick_after(is_stuck || !frame ? 10 * RETRY_S : RETRY_S);
 }
 
-static void on_timer(int number, siginfo_t* info, void* context) {
-    Frame* frame = armed_frame();
-    if (!stop_pending || !frame) return;
-    stop.overdue = true;
-    if (is_cell_code(program_counter(context))) stop_if_overdue();
-    if (!stop.explained && now() - stop.since > EXPLAIN_AFTER_S) {
-        const char* reason = obstacle(frame);
-        if (!reason) reason = "Cannot stop yet: the code is inside a library call.\n";
-        stop.explained = write(STDERR_FILENO, reason, strlen(reason)) != 0;
-        set_timer(10 * RETRY_NS, 10 * RETRY_NS);
-    }
+COLD void on_tick(int number, siginfo_t* info, void* context) {
+    int error = errno;
+    if (me && !unwinding)
+        me->ticks++, attend(context);
+    else if (me)
+        tick_after(RETRY_S);
+    errno = error;
 }
 
-static void on_interrupt(int number) {
-    stop.python_handler.sa_handler(number);
-    if (*stop.main_frame && !stop_pending) {
-        jitmagic_interrupted = true;
-        begin_stop("interrupt", GRACE_NS);
-    }
+COLD void on_interrupt(int number) {
+    int error = errno;
+    if (python_handler.sa_handler != SIG_IGN) python_handler.sa_handler(number);
+    stop_requests++;
+    if (me) me->ticks++;
+    for (Thread* thread = threads; thread; thread = thread->next)
+        if (thread->id && thread->library) tick(thread);
+    errno = error;
 }
 
-// For the main thread, while Python's own handler is the one in place.
-static PyObject* watch_interrupts(PyObject* self, PyObject* unused) {
-    stop.main_thread = pthread_self();
-    stop.main_frame = &current;
-#ifdef __linux__
-    if (stop.process != getpid()) {
-        int number = SIGRTMIN + 5;
-        struct sigaction action = {.sa_sigaction = on_timer,
-                                   .sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER | SA_ONSTACK};
-        struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = number};
-        event._sigev_un._tid = syscall(SYS_gettid);
-        sigaction(number, &action, NULL);
-        if (timer_create(CLOCK_MONOTONIC, &event, &stop.timer) == 0) stop.process = getpid();
-    }
-#endif
+// For a thread that runs the user's code. SIGINT must have Python's own handler, or none.
+COLD PyObject* watch_interrupts(PyObject* module, PyObject* is_main) {
+    if (!me) prepare_thread();
+    me->is_shell = true;
+    if (is_main == Py_True) main_thread = me;
     struct sigaction action;
     sigaction(SIGINT, NULL, &action);
-    if (action.sa_handler != on_interrupt && action.sa_handler != SIG_IGN &&
-        action.sa_handler != SIG_DFL && !(action.sa_flags & SA_SIGINFO)) {
-        stop.python_handler = action;
+    if (action.sa_handler != on_interrupt && action.sa_handler != SIG_DFL &&
+        !(action.sa_flags & SA_SIGINFO)) {
+        python_handler = action;
         action.sa_handler = on_interrupt;
+        action.sa_flags |= python_handler.sa_handler == SIG_IGN ? SA_RESTART : 0;
         sigaction(SIGINT, &action, NULL);
     }
     Py_RETURN_NONE;
 }
+
+COLD void watch_ticks(void) {
+#ifdef __linux__
+    sigaction(TICK,
+              &(struct sigaction){.sa_sigaction = on_tick,
+                                  .sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER},
+              NULL);
+#endif
+}
+
+#ifdef __linux__
+// Our signals must not cut a sleep short, or the next statement would run.
+int WRAP(clock_nanosleep)(clockid_t clock, int flags, const struct timespec* duration,
+                          struct timespec* left) {
+    struct timespec wanted = *duration, rest = wanted;
+    if (me && me->has_late_output) show_late_output(armed_frame());
+    for (;; wanted = rest) {
+        stop_if_due();
+        long ticks = me ? me->ticks : 0;
+        int error = clock_nanosleep(clock, flags, &wanted, &rest);
+        if (error == EINTR && me && (me->ticks != ticks || me->doomed)) continue;
+        if (error == EINTR && left) *left = rest;
+        return error;
+    }
+}
+
+int WRAP(nanosleep)(const struct timespec* duration, struct timespec* left) {
+    int error = __wrap_clock_nanosleep(CLOCK_MONOTONIC, 0, duration, left);
+    return error ? (errno = error, -1) : 0;
+}
+
+int WRAP(usleep)(useconds_t duration) {
+    return __wrap_nanosleep(&(struct timespec){duration / 1000000, duration % 1000000 * 1000},
+                            NULL);
+}
+
+unsigned WRAP(sleep)(unsigned duration) {
+    struct timespec left = {0};
+    return __wrap_nanosleep(&(struct timespec){duration}, &left), left.tv_sec;
+}
+#endif

@@ -67,7 +67,34 @@ JITMAGIC_API void jitmagic_thrown(const char* kind, const char* text, jitmagic_o
 JITMAGIC_API void* jitmagic_allocated(void* memory, size_t size);
 // Returns 0 if the block may be freed. If Python refers to it, this returns its size, and the
 // runtime frees it later.
-JITMAGIC_API size_t jitmagic_freeing(void* memory);
+JITMAGIC_API size_t jitmagic_freeing(void* memory, bool may_wait);
+
+// For --debug: an allocation of `size` bytes with `spare` after it, and each use of a pointer.
+JITMAGIC_API void* jitmagic_allocated_padded(void* memory, size_t size, size_t spare);
+JITMAGIC_API void jitmagic_access(void* at, size_t size, bool writes);
+
+// No call is abandoned between these two, except in a wait if that is allowed.
+JITMAGIC_API void* jitmagic_pause(bool may_end_wait);
+JITMAGIC_API void jitmagic_resume(void* paused);
+
+// An abandoned call releases its locks, and lets its unfinished statics be initialised again.
+JITMAGIC_API void jitmagic_locked(void* lock, bool (*release)(void*));
+JITMAGIC_API void jitmagic_initialising(void* guard, void (*abort)(void*));
+JITMAGIC_API void jitmagic_unlocked(void* lock);
+
+// A call that other threads can take a share in. A share gives false if it was abandoned.
+typedef struct {
+    void* job;
+    const void* library;
+} jitmagic_call;
+JITMAGIC_API jitmagic_call jitmagic_this_call(void);
+JITMAGIC_API bool jitmagic_share(jitmagic_call, void* member, size_t gap, void (*)(void*), void*);
+JITMAGIC_API void* jitmagic_member(void);
+
+// For std::terminate. `take_exception` calls jitmagic_thrown, if there is an exception.
+JITMAGIC_API void jitmagic_terminate(bool (*take_exception)(void));
+JITMAGIC_API void jitmagic_replaced_terminate(void (*handler)(void));
+JITMAGIC_API void** jitmagic_unwound(void);
 
 #ifdef __cplusplus
 }

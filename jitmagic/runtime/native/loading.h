@@ -109,6 +109,7 @@ static void* load_block(const Converter* converter, PyObject* object, void* slot
                         Loading* loading) {
     PyArrayObject* array = array_for(object, &converter->layout, loading);
     if (!array) return NULL;
+    if (converter->library->checks_accesses) note_given(array);
     jitmagic_source source = {PyArray_DIM(array, 0), PyArray_DATA(array), PyArray_DIMS(array)};
     return built(converter, &source, slot);
 }
@@ -150,6 +151,7 @@ static inline void* load_array(const Converter* converter, PyObject* object, voi
     PyArrayObject* array = array_for(object, &converter->layout, loading);
     PythonOwner* owner = array ? own((PyObject*)array, 2) : NULL;
     if (!owner) return NULL;
+    if (converter->library->checks_accesses) note_given(array);
     *(void**)slot = PyArray_DATA(array);
     for (int axis = 0; axis < converter->layout.ndim; axis++)
         ((Py_ssize_t*)slot)[1 + axis] = PyArray_DIM(array, axis);
@@ -230,6 +232,7 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
         case ELEMENTS:
             if (is_none) return point(slot, NULL);
             found = array_for(object, &converter->layout, loading);
+            if (found && converter->library->checks_accesses) note_given(found);
             return found ? point(slot, PyArray_DATA((PyArrayObject*)found)) : NULL;
         case CHARACTER:
             return (found = text_of(object, &size)) && size == 1 ? memcpy(slot, found, 1) : NULL;

@@ -1,12 +1,12 @@
 // Queues what cells print, and hands it to Python in order.
 #pragma once
 
-#include <time.h>
-#include <unistd.h>
+#include <wchar.h>
 
 #define CHUNK_SIZE (64 << 10)
 #define FLUSH_BURST 100.0
 #define FLUSHES_PER_SECOND 20.0
+#define LATE_S 0.05
 #define CUT_OFF 0  // in place of a stream's number
 
 typedef struct Chunk {
@@ -23,14 +23,6 @@ static struct {
     bool draining;
     double flushes, flushes_counted_at;
 } output = {PTHREAD_MUTEX_INITIALIZER, .limit = SIZE_MAX};
-
-static void stop_if_overdue(void);
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
 
 static void forget_output(void) {
     output.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -89,6 +81,7 @@ static void deliver_output(bool flush) {
 
 static void end_call_output(void) {
     output_pending = current != NULL;
+    if (me->has_late_output) me->has_late_output = false, tick_after(0);
     deliver_output(false);
     if (!current) output.written = 0;
 }
@@ -109,15 +102,53 @@ static void* drain(void* unused) {
     return NULL;
 }
 
-// Each flush is a message to the browser, so they are rationed, and mostly kept for whole lines.
-static bool may_flush(bool ends_line) {
+// Each flush is a message to the browser, so they are rationed.
+static bool may_flush(void) {
     double time = now();
     double earned = (time - output.flushes_counted_at) * FLUSHES_PER_SECOND;
     output.flushes = Py_MIN(FLUSH_BURST, output.flushes + earned);
     output.flushes_counted_at = time;
-    if (output.flushes < (ends_line ? 1 : 0.8 * FLUSH_BURST)) return false;
+    if (output.flushes < 1) return false;
     output.flushes--;
     return true;
+}
+
+static void deliver_from_cell(bool flush) {
+    Frame* frame = jitmagic_pause(false);
+    PyGILState_STATE gil = PyGILState_Ensure();
+    deliver_output(flush);
+    resume(frame, gil);
+}
+
+// A call that keeps the GIL would otherwise hold its last lines back until it returns.
+COLD void show_late_output(bool is_safe) {
+    if (!is_safe) return tick_after(LATE_S / 10);
+    me->has_late_output = false;
+    deliver_from_cell(true);
+}
+
+// Output has been queued. A whole line is shown, as it is on a terminal, and so is a flush.
+static void pass_on(bool is_wanted) {
+    bool known = PyGILState_GetThisThreadState() != NULL;
+    Frame* frame = armed_frame();
+    // Such a call delivers when it returns. Other code gives no later chance to keep order.
+    bool is_bound = frame && frame->library->convert;
+    pthread_mutex_lock(&output.lock);
+    bool flush = known && ((is_wanted && may_flush()) || output.written > output.limit);
+    bool deliver = known && (flush || !is_bound || output.queued > 16 * CHUNK_SIZE);
+    bool keeps_gil = is_bound && PyGILState_Check();
+    pthread_t thread;
+    if (!deliver && !output.draining && !keeps_gil &&
+        (output.draining = pthread_create(&thread, NULL, drain, NULL) == 0))
+        pthread_detach(thread);
+    pthread_mutex_unlock(&output.lock);
+    if (keeps_gil && !flush && !me->has_late_output && !me->doomed)
+        me->has_late_output = true, tick_after(LATE_S);
+    if (deliver) deliver_from_cell(flush);
+}
+
+JITMAGIC_API void jitmagic_flush(void) {
+    if (Py_IsInitialized() && output.written <= output.limit) require_stack(), pass_on(true);
 }
 
 JITMAGIC_API void jitmagic_write(int stream, const char* data, size_t size) {
@@ -126,14 +157,12 @@ JITMAGIC_API void jitmagic_write(int stream, const char* data, size_t size) {
         return;
     }
     require_stack();
-    stop_if_overdue();
+    stop_if_due();
     // A bad pointer must fault now, while no lock is held.
     for (size_t i = 0; i < size; i += 4096) (void)((const volatile char*)data)[i];
     if (!size || output.written > output.limit) return;
     (void)((const volatile char*)data)[size - 1];
 
-    bool known = PyGILState_GetThisThreadState() != NULL;
-    Frame* frame = armed_frame();
     pthread_mutex_lock(&output.lock);
     if (output.written <= output.limit) {
         size_t kept = Py_MIN(size, output.limit - output.written);
@@ -141,18 +170,15 @@ JITMAGIC_API void jitmagic_write(int stream, const char* data, size_t size) {
         if (kept < size) enqueue(CUT_OFF, "", 0);
         output.written += size;
     }
-    bool flush = known && (may_flush(data[size - 1] == '\n') || output.written > output.limit);
-    // A guarded call delivers when it returns. Other code gives no later chance to keep order.
-    bool deliver = known && (flush || !frame || output.queued > 16 * CHUNK_SIZE);
-    pthread_t thread;
-    if (!deliver && !output.draining && !(frame && !frame->released) &&
-        (output.draining = pthread_create(&thread, NULL, drain, NULL) == 0))
-        pthread_detach(thread);
     pthread_mutex_unlock(&output.lock);
-    if (deliver) {
-        if (frame) frame->armed = false;
-        PyGILState_STATE gil = PyGILState_Ensure();
-        deliver_output(flush);
-        resume(frame, gil);
+    pass_on(data[size - 1] == '\n');
+}
+
+JITMAGIC_API void jitmagic_write_wide(int stream, const wchar_t* text, size_t size) {
+    for (const wchar_t* end = text + size; text < end; text++) {
+        uint32_t code = *text, more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+        char bytes[4] = {more ? (0xff80 >> more) | code >> 6 * more : code};
+        for (uint32_t i = 1; i <= more; i++) bytes[i] = 0x80 | (code >> 6 * (more - i) & 0x3f);
+        jitmagic_write(stream, bytes, more + 1);
     }
 }

@@ -61,6 +61,9 @@ static void unplace(Instance* self) {
 static void hold(Instance* self, const Kind* kind, char* address, jitmagic_holder holder) {
     static const Mark none;
     char* block = block_around(address).start;
+    // Only the thread that freed a resting block may free it, so that cannot be watched.
+    bool is_resting = block && (*mark_of(block) & (FREED | WATCHED | OWNED)) == FREED;
+    if (is_resting) block = NULL;
     if (self->previous && block) count_watcher(block, 1);
     bool was_placed = self->previous;
     unplace(self);
@@ -69,7 +72,7 @@ static void hold(Instance* self, const Kind* kind, char* address, jitmagic_holde
     self->address = address;
     self->block = block;
     self->mark = block ? mark_of(block) : &none;
-    self->destroyed = false;
+    self->destroyed = is_resting;
     self->owns_block = holder.release && !holder.shared && block == address &&
                        !(*self->mark & OWNED) && !self->vague;
     jitmagic_borrowers += !self->owns_block;

@@ -5,14 +5,23 @@
 #include <Python.h>
 
 #include "jitmagic_abi.h"
+#include "jitmagic_cython.h"
 
 // A signal handler may not allocate, as the first use of other thread-local storage does.
 #define PER_THREAD static __thread __attribute__((tls_model("initial-exec")))
+// Cells are linked with --wrap for each of these, so no other code in the process changes.
+// The linker's list is read from the headers.
+#define WRAP(name) __wrap_##name
 #define COLD __attribute__((noinline, cold)) static
 
 static PyObject* jitmagic_hooks;
 
+__attribute__((noreturn)) static void fail_or_abort(const char* cause, const char* format, ...);
+
 #include "descriptions.h"
+#include "machine.h"
+#include "code.h"
+#include "threads.h"
 #include "guard.h"
 #include "heap.h"
 #include "places.h"
@@ -22,6 +31,7 @@ static PyObject* jitmagic_hooks;
 #include "numbers.h"
 #include "instance.h"
 #include "tracing.h"
+#include "accesses.h"
 #include "loading.h"
 #include "dumping.h"
 #include "callbacks.h"
@@ -30,10 +40,13 @@ static PyObject* jitmagic_hooks;
 #include "relinking.h"
 #include "careful.h"
 #include "function.h"
-#include "threads.h"
+#include "locks.h"
+#include "shares.h"
 #include "output.h"
+#include "input.h"
 #include "interrupts.h"
 #include "faults.h"
+#include "entries.h"
 #include "wrappers.h"
 
 static PyObject* set_hooks(PyObject* self, PyObject* hooks) {
@@ -55,8 +68,13 @@ static PyMethodDef methods[] = {
     {"finalize", finalize, METH_VARARGS},
     {"thread_watch", thread_watch, METH_NOARGS},
     {"watch_faults", watch_faults, METH_O},
-    {"watch_interrupts", watch_interrupts, METH_NOARGS},
-    {"add_code", add_code, METH_O},
+    {"watch_interrupts", watch_interrupts, METH_O},
+    {"add_code", add_code, METH_VARARGS},
+    {"call_guarded", call_guarded, METH_VARARGS},
+    {"initialise", initialise, METH_VARARGS},
+#ifdef __linux__
+    {"reset_files", reset_files, METH_NOARGS},
+#endif
     {"take_output", take_output, METH_NOARGS},
     {"limit_output", limit_output, METH_O},
     {NULL},
@@ -66,6 +84,7 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_jitmagic_runtime", NUL
 
 // In an exported package, this must come before the globals of the code that it serves.
 __attribute__((constructor(101))) static void reserve_tables(void) {
+    pthread_key_create(&thread_key, end_thread);
     zones = reserve(ZONES * sizeof *zones);
     buckets = reserve(BUCKETS * sizeof *buckets);
 }
@@ -77,7 +96,9 @@ PyMODINIT_FUNC PyInit__jitmagic_runtime(void) {
     if (!module || PyModule_AddType(module, &FunctionType) ||
         PyModule_AddType(module, &InstanceType))
         return NULL;
-    pthread_key_create(&signal_stack_key, free_signal_stack);
+    cython_title = PyUnicode_InternFromString("Cython code");
+    if (!(unbound_library.sources = PyDict_New())) return NULL;
+    pthread_atfork(NULL, NULL, forget_other_threads);
     pthread_atfork(NULL, NULL, forget_output);
     pthread_atfork(lock_buckets, unlock_buckets, unlock_buckets);
     return module;

@@ -1,38 +1,155 @@
-// A running thread may have the only pointer to an argument, so what it was given is noted.
+// What is known of each thread that has run a cell's code, and how to get its attention.
 #pragma once
 
-#include <dlfcn.h>
+#include <pthread.h>
+#include <time.h>
+#include <unistd.h>
 
-#define START_THREAD \
-    "_ZNSt6thread15_M_start_threadESt10unique_ptrINS_6_StateESt14default_deleteIS1_EEPFvvE"
+#define SIGNAL_STACK_SIZE (256 << 10)
+#define MOST_LOCKS 64
+#define RESTING_BLOCKS 64
 
-static void* volatile thread_arguments[64];
+typedef struct {
+    const char* kind;
+    char* text;
+    jitmagic_owner* exception;
+} Thrown;
 
-static void remember_thread(void* argument) {
-    static unsigned next;
-    size_t count = Py_ARRAY_LENGTH(thread_arguments);
-    for (size_t tries = count; tries; tries--) {
-        void* volatile* slot =
-            &thread_arguments[__atomic_fetch_add(&next, 1, __ATOMIC_RELAXED) % count];
-        if (tries == 1 || !block_around(*slot).start) return (void)(*slot = argument);
+typedef struct {
+    const char* cause;  // a key that the Python hook turns into a message
+    char detail[512];
+    void* trace[MAX_TRACE];
+    Thrown thrown;  // if the cause is an exception that could not go on
+} Crash;
+
+// A call, with the threads that work for it. The first of them to fail ends them all.
+typedef struct {
+    long users;
+    long threads;  // those of its own that have not ended
+    volatile enum { WORKING, FAILING, FAILED, OVER } state;
+    Crash crash;
+} Job;
+
+typedef struct {
+    void* lock;
+    bool (*release)(void* lock);  // false if this thread turns out not to have it
+} Lock;
+
+// These are reused and never freed, so that a signal handler can walk them.
+typedef struct Thread {
+    struct Thread* next;
+    volatile pid_t id;                // 0 while it is free
+    const Library* volatile library;  // of the call from Python that it is in
+    Job* volatile job;                // that it leads or works for
+    volatile bool is_shell;           // it runs the user's cells or a widget's callbacks
+    volatile bool doomed;             // its call must end, for the reason in `crash`
+    volatile bool interrupted;        // by the stop button
+    volatile bool has_late_output;    // that waits for a flush
+    double due, waiting_since;        // when to use force, and since when that has been unsafe
+    long requests, timer;
+    volatile long ticks;
+    char *stack_bottom, *stack_top;
+    size_t gap;  // of stack that an abandoned call's threads may still use
+    Crash crash;
+    int lock_count;
+    Lock locks[MOST_LOCKS];
+    void *resting[RESTING_BLOCKS], *resting_large;  // freed lately; see heap.h
+    unsigned rested;
+    char signal_stack[SIGNAL_STACK_SIZE];
+} Thread;
+
+static Thread *threads, *main_thread;
+static pthread_key_t thread_key;
+static volatile long stop_requests;
+PER_THREAD Thread* me;  // set once the thread is prepared
+
+static void free_resting(Thread* thread);
+
+static double now(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+static void nap(long nanoseconds) { nanosleep(&(struct timespec){0, nanoseconds}, NULL); }
+
+#ifdef __linux__
+#define TICK (SIGRTMIN + 5)
+
+static pid_t thread_id(void) { return syscall(SYS_gettid); }
+static void tick(Thread* thread) { syscall(SYS_tgkill, getpid(), thread->id, TICK); }
+
+// Has this thread ticked once, or not at all for 0. The C library's own timers would allocate.
+static void tick_after(double seconds) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK};
+    event._sigev_un._tid = me->id;
+    int timer;
+    if (me->timer < 0 && seconds && !syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer))
+        me->timer = timer;
+    struct itimerspec when = {.it_value = {seconds, (seconds - (long)seconds) * 1e9}};
+    if (me->timer >= 0) syscall(SYS_timer_settime, me->timer, 0, &when, NULL);
+}
+#else
+static pid_t thread_id(void) { return 1; }
+static void tick(Thread* thread) {}
+static void tick_after(double seconds) {}
+#endif
+
+COLD void end_thread(void* thread) {
+    sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    free_resting(me);
+#ifdef __linux__
+    if (me->timer >= 0) syscall(SYS_timer_delete, me->timer);
+#endif
+    me = NULL;
+    ((Thread*)thread)->id = 0;
+}
+
+COLD void prepare_thread(void) {
+    Thread* thread = threads;
+    while (thread && !__sync_bool_compare_and_swap(&thread->id, 0, thread_id()))
+        thread = thread->next;
+    if (!thread) {
+        if (!(thread = calloc(1, sizeof(Thread)))) Py_FatalError("no memory is left for a thread");
+        thread->id = thread_id();
+        do thread->next = threads;
+        while (!__sync_bool_compare_and_swap(&threads, thread->next, thread));
     }
+    memset((void*)&thread->library, 0, offsetof(Thread, signal_stack) - offsetof(Thread, library));
+    thread->timer = -1;
+    thread->requests = stop_requests;
+    // A handler for stack overflow needs a stack of its own.
+    sigaltstack(&(stack_t){.ss_sp = thread->signal_stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);
+    pthread_setspecific(thread_key, me = thread);
+#ifdef __linux__
+    pthread_attr_t attributes;
+    size_t size;
+    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, (void**)&me->stack_bottom, &size);
+        me->stack_top = me->stack_bottom + size;
+        pthread_attr_destroy(&attributes);
+    }
+#endif
 }
 
-static int start_pthread(pthread_t* thread, const pthread_attr_t* attributes, void* (*run)(void*),
-                         void* argument) {
-    remember_thread(argument);
-    return pthread_create(thread, attributes, run, argument);
+COLD void forget_other_threads(void) {
+    for (Thread* thread = threads; thread; thread = thread->next) thread->id = 0;
+    if (me) me->id = thread_id(), me->timer = -1;
 }
 
-static void start_std_thread(void* thread, void** state, void* dependency) {
-    static void (*start)(void*, void**, void*);
-    if (!start) start = dlsym(dlopen("libstdc++.so.6", RTLD_LAZY), START_THREAD);
-    remember_thread(*state);
-    start(thread, state, dependency);
+static void leave_job(Job* job) {
+    if (!__atomic_sub_fetch(&job->users, 1, __ATOMIC_ACQ_REL)) free(job);
 }
 
-// For Python: where those notes are, and the function that is to replace each of a library's.
-static PyObject* thread_watch(PyObject* module, PyObject* unused) {
-    return Py_BuildValue("nn{ynyn}", thread_arguments, sizeof thread_arguments, "pthread_create",
-                         start_pthread, START_THREAD, start_std_thread);
+static bool has_failed(const Job* job) { return job && job->state == FAILED; }
+
+// False if the job is over.
+COLD bool fail_job(Job* job, const Crash* crash) {
+    if (__sync_bool_compare_and_swap(&job->state, WORKING, FAILING)) {
+        job->crash = *crash;
+        __atomic_store_n(&job->state, FAILED, __ATOMIC_SEQ_CST);
+        for (Thread* thread = threads; thread; thread = thread->next)
+            if (thread != me && thread->id && thread->job == job) tick(thread);
+    }
+    return job->state != OVER;
 }

@@ -1,15 +1,10 @@
-// Cells are linked with --wrap for each function here, so no other code in the process changes.
-// The linker's list is read from this file.
+// The C library's ways to print and to end the process, as cells get them.
 #pragma once
 #ifdef __linux__
 
-#include <stdarg.h>
-
-#define WRAP(name) JITMAGIC_API __wrap_##name
-
 // Output
 
-static int number_of(FILE* file) { return file == stdout ? 1 : file == stderr ? 2 : 0; }
+static int number_of(FILE* file) { return Py_MAX(number_of_file(file), 0); }
 
 int WRAP(vfprintf)(FILE* file, const char* format, va_list values) {
     if (!number_of(file)) return vfprintf(file, format, values);
@@ -33,12 +28,12 @@ int WRAP(vfprintf)(FILE* file, const char* format, va_list values) {
     va_end(values);                                   \
     return size
 
-int WRAP(printf)(const char* format, ...) { PRINT_TO(stdout); }
+int WRAP(printf)(const char* format, ...) { PRINT_TO(__wrap_stdout); }
 int WRAP(fprintf)(FILE* file, const char* format, ...) { PRINT_TO(file); }
-int WRAP(__printf_chk)(int flag, const char* format, ...) { PRINT_TO(stdout); }
+int WRAP(__printf_chk)(int flag, const char* format, ...) { PRINT_TO(__wrap_stdout); }
 int WRAP(__fprintf_chk)(FILE* file, int flag, const char* format, ...) { PRINT_TO(file); }
 int WRAP(vprintf)(const char* format, va_list values) {
-    return __wrap_vfprintf(stdout, format, values);
+    return __wrap_vfprintf(__wrap_stdout, format, values);
 }
 int WRAP(__vfprintf_chk)(FILE* file, int flag, const char* format, va_list values) {
     return __wrap_vfprintf(file, format, values);
@@ -67,11 +62,28 @@ int WRAP(fputc)(int code, FILE* file) {
 }
 
 int WRAP(putc)(int code, FILE* file) { return __wrap_fputc(code, file); }
-int WRAP(putchar)(int code) { return __wrap_fputc(code, stdout); }
+int WRAP(putchar)(int code) { return __wrap_fputc(code, __wrap_stdout); }
 int WRAP(puts)(const char* text) { return __wrap_printf("%.*s\n", (int)strlen(text), text); }
 void WRAP(perror)(const char* text) {
-    __wrap_fprintf(stderr, "%s%s%s\n", text ? text : "", text && *text ? ": " : "",
+    __wrap_fprintf(__wrap_stderr, "%s%s%s\n", text ? text : "", text && *text ? ": " : "",
                    strerror(errno));
+}
+
+int WRAP(fflush)(FILE* file) {
+    if (!file || number_of(file)) jitmagic_flush();
+    return file && number_of_file(file) >= 0 ? 0 : fflush(file);
+}
+
+int WRAP(wprintf)(const wchar_t* format, ...) {
+    wchar_t* text = NULL;
+    size_t size = 0;
+    FILE* file = open_wmemstream(&text, &size);
+    va_list values;
+    va_start(values, format);
+    int count = file ? vfwprintf(file, format, values) : -1;
+    va_end(values);
+    if (file) fclose(file), jitmagic_write_wide(1, text, size);
+    return free(text), count;
 }
 
 // Cython's code takes the GIL back when a prange ends: the moment for its threads' output.
@@ -80,40 +92,12 @@ JITMAGIC_API void jitmagic_restore_thread(PyThreadState* state) {
     if (output.first) deliver_output(false);
 }
 
-// Waiting, where the stop button would never find the cell in its own code
-
-int WRAP(nanosleep)(const struct timespec* duration, struct timespec* left) {
-    stop_if_overdue();
-    return nanosleep(duration, left);
-}
-
-int WRAP(usleep)(useconds_t duration) {
-    stop_if_overdue();
-    return usleep(duration);
-}
-
-unsigned WRAP(sleep)(unsigned duration) {
-    stop_if_overdue();
-    return sleep(duration);
-}
-
 // Ways to end the process
-
-__attribute__((noreturn)) static void fail_or_abort(const char* cause, const char* format, ...) {
-    char detail[512];
-    va_list values;
-    va_start(values, format);
-    vsnprintf(detail, sizeof detail, format, values);
-    va_end(values);
-    fail(cause, detail, 0);
-    abort();
-}
 
 static void fail_on_exit(int status) {
     char detail[16];
     snprintf(detail, sizeof detail, "%d", status);
-    if (stop.process == getpid() || !stop.process)
-        fail("exit", detail, 0);  // not in a forked child
+    if (watched_process == getpid()) fail("exit", detail, 0);  // not in a forked child
 }
 
 void WRAP(exit)(int status) { fail_on_exit(status), exit(status); }

@@ -6,14 +6,22 @@
 
 namespace jit::detail {
 
-// Its text is what went wrong, a newline, and the place. An exception that cannot leave a
-// function ends in abort(), so whoever handles that can ask for the one in flight.
+// Its text is what went wrong, a newline, and the place.
 struct BadIndex : std::out_of_range {
-    explicit BadIndex(const char* text) : std::out_of_range(text) { in_flight = what(); }
-    ~BadIndex() override { in_flight = nullptr; }
-
-    static inline thread_local const char* in_flight;
+    using std::out_of_range::out_of_range;
 };
+
+#ifdef JIT_PROGRAM
+// For std::terminate, which may not be told of the exception.
+static thread_local char latest_bad_index[1024];
+#endif
+
+[[noreturn]] static void throw_bad_index(const char* text) {
+#ifdef JIT_PROGRAM
+    std::snprintf(latest_bad_index, sizeof latest_bad_index, "%s", text);
+#endif
+    throw BadIndex(text);
+}
 
 }  // namespace jit::detail
 
@@ -24,7 +32,7 @@ void jit_bad_index(ptrdiff_t index, size_t size, int axis, const char* file, int
     if (axis >= 0) std::snprintf(where, sizeof where, "axis %d with ", axis);
     std::snprintf(text, sizeof text, "index %td is out of range for %ssize %zu\n%s:%d", index,
                   where, size, file, line);
-    throw jit::detail::BadIndex(text);
+    jit::detail::throw_bad_index(text);
 }
 
 // The compiler's own check, for the built-in arrays that a macro or a header indexes.
@@ -44,6 +52,6 @@ struct OutOfBounds {
     char text[1024];
     std::snprintf(text, sizeof text, "index %td is out of range for %s\n%s:%u",
                   ptrdiff_t(bits << spare) >> spare, facts->array->name, facts->file, facts->line);
-    throw jit::detail::BadIndex(text);
+    jit::detail::throw_bad_index(text);
 }
 }

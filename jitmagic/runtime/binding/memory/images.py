@@ -12,7 +12,21 @@ _LOAD, _RELRO, _WRITABLE = 1, 0x6474E552, 2
 _PLTRELSZ, _STRTAB, _SYMTAB, _RELA, _RELASZ, _JMPREL, _FINI_ARRAY, _FINI_ARRAYSZ = (
     2, 5, 6, 7, 8, 23, 26, 28,
 )  # fmt: skip
+_DYNAMIC, _EXECUTABLE, _INIT_ARRAY, _INIT_ARRAYSZ = 2, 1, 25, 27
 _SYMBOL_SIZE = 24
+
+
+def without_initialisers(binary: bytes) -> tuple[bytes, range]:
+    """The file, changed so that loading it runs none. Also where their addresses will be."""
+    (table,), (count,) = struct.unpack_from("Q", binary, 32), struct.unpack_from("H", binary, 56)
+    segments = struct.iter_unpack("2I6Q", binary[table : table + 56 * count])
+    start, size = next((s[2], s[5]) for s in segments if s[0] == _DYNAMIC)
+    entries = enumerate(struct.iter_unpack("qQ", binary[start : start + size]))
+    tags = {tag: (value, start + 16 * number + 8) for number, (tag, value) in entries}
+    if _INIT_ARRAY not in tags:
+        return binary, range(0)
+    (first, _), (size, place) = tags[_INIT_ARRAY], tags[_INIT_ARRAYSZ]
+    return binary[:place] + bytes(8) + binary[place + 8 :], range(first, first + size, 8)
 
 
 def is_static(address: int) -> bool:
@@ -36,6 +50,12 @@ class Image:
         for kind, flags, _, start, _, _, size, _ in self._segments:
             if kind == _LOAD and flags & _WRITABLE and start + size > fixed:
                 yield max(start, fixed), start + size - max(start, fixed)
+
+    def code(self) -> Iterator[tuple[int, int]]:
+        """The start and end of each part that can run."""
+        for kind, flags, _, start, _, _, size, _ in self._segments:
+            if kind == _LOAD and flags & _EXECUTABLE:
+                yield self.base + start, self.base + start + size
 
     def redirect(self, functions: Mapping[bytes, int]) -> None:
         """Its calls of these names go to these addresses from now on."""

@@ -7,6 +7,8 @@
 #include <string>
 
 #include "allocation.h"
+// Keep this after the other, which has its macro.
+#include "abandoning.h"
 
 namespace {
 
@@ -72,13 +74,24 @@ bool catching(void* callee, void** arguments, void* result, jitmagic_thunk thunk
     }
 }
 
-const char* take_bad_index() { return std::exchange(jit::detail::BadIndex::in_flight, nullptr); }
+#ifdef __linux__
+bool take_exception() {
+    if (std::uncaught_exceptions() && *jitmagic_unwound()) __cxa_begin_catch(*jitmagic_unwound());
+    if (!std::current_exception()) return false;
+    report();
+    __cxa_end_catch();
+    return true;
+}
+
+// No exception can leave an OpenMP region, a thread or a noexcept function.
+[[gnu::constructor(102)]] void handle_termination() {
+    jitmagic_replaced_terminate(std::set_terminate([] { jitmagic_terminate(take_exception); }));
+}
+#endif
 
 }  // namespace
 
 extern "C" {
 
-// The first fields of the runtime's Library.
-JITMAGIC_API void* jit_support[] = {(void*)catching<true>, (void*)catching<false>,
-                                    (void*)take_bad_index};
+JITMAGIC_API jitmagic_catcher jit_catchers[] = {catching<true>, catching<false>};
 }

@@ -1,0 +1,137 @@
+"""Finds the cell's lines behind addresses in its code. Only a crash pays for that."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import places
+
+_MOST_SHOWN = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What a binary was built from."""
+
+    # Gives the binary again and a build of it that has line numbers, or None if it cannot.
+    rebuild: Callable[[], tuple[bytes, bytes] | None]
+    sources: Mapping[str, str]
+    folder: str
+
+
+_loaded: list[tuple[int, int, Origin]] = []
+
+
+def remember(start: int, size: int, origin: Origin) -> None:
+    _loaded.append((start, size, origin))
+
+
+def of_trace(addresses: Iterable[int], freeing: str | None = None) -> list[str]:
+    """Innermost first. Each address is just past the instruction that was running.
+
+    `freeing` names a function that may have left the stack by jumping to `free` as its last step.
+    """
+    by_origin: dict[Origin, list[int]] = {}
+    for address in addresses:
+        for start, size, origin in _loaded:
+            if start < address < start + size:
+                by_origin.setdefault(origin, []).append(address - start)
+    traces = by_origin.items()
+    return shown([place for origin, found in traces for place in of(origin, tuple(found), freeing)])
+
+
+def shown(found: Sequence[str]) -> list[str]:
+    first, *callers = list(dict.fromkeys(found))[:_MOST_SHOWN] or [""]
+    return [f"at {first}", *(f"called from {place}" for place in callers)] if first else []
+
+
+@functools.lru_cache(maxsize=256)
+def of(origin: Origin, offsets: tuple[int, ...], freeing: str | None = None) -> list[str]:
+    binaries = origin.rebuild() if _tool("addr2line") else None
+    if not binaries:
+        return []
+    with tempfile.TemporaryDirectory() as folder:
+        plain, lined = (os.path.join(folder, name) for name in ("plain", "lined"))
+        for path, binary in zip((plain, lined), binaries, strict=True):
+            Path(path).write_bytes(binary)
+        tables = [_functions(_output("nm", "-PS", path)) for path in (plain, lined)]
+        moved = [at for offset in offsets for at in _moved(offset - 1, *tables)]
+        found = _written(origin, lined, moved)
+        if found and found[0] not in (begun := _statement_at(origin, lined, moved[0])):
+            found = begun + found
+        return found or (_written(origin, lined, _last_frees(lined, freeing)) if freeing else [])
+
+
+def _statement_at(origin: Origin, binary: str, address: int) -> list[str]:
+    """GCC may give an inlined helper's one instruction to its caller, and still marks its start."""
+    table = _output("objdump", "--dwarf=decodedline", binary)
+    marks = re.findall(rf"(?m)^(\S+) +(\d+) +{address:#x}\b.* x$", table)[-1:]
+    own = (f"{file}:{line}" for file, line in marks if file in origin.sources)
+    return [places.described(place, origin.sources) for place in own]
+
+
+def _last_frees(binary: str, function: str) -> list[int]:
+    """Nothing, unless there is only one such jump to choose."""
+    blocks = _output("objdump", "-d", "-C", "--no-show-raw-insn", binary).split("\n\n")
+    pattern = r"(?m)^ *(\w+):\s+(?:j\w+|b)\s.*<__wrap_(?:free|_Zd)"
+    name = re.escape(function.rpartition(".")[2])
+    own = (block for block in blocks if re.match(rf"\s*\w+ <(?:.*\W)?{name}\b", block))
+    jumps = [int(at, 16) for block in own for at in re.findall(pattern, block)]
+    return jumps if len(jumps) == 1 else []
+
+
+def _written(origin: Origin, binary: str, addresses: Sequence[int]) -> list[str]:
+    """The places in the user's own text."""
+    said = _output("addr2line", "-i", "-f", "-e", binary, *map(hex, addresses)) if addresses else ""
+    found = []
+    for function, path, number in re.findall(r"(?m)^(.*)\n(.*):(\d+).*$", said):
+        name, folder = os.path.basename(path), f"{origin.folder}/"
+        is_local = path.startswith(folder) and "site-packages" not in path and os.path.isfile(path)
+        if (name in origin.sources or is_local) and int(number) and not _is_a_wrapper(function):
+            file = name if name in origin.sources else path.removeprefix(folder)
+            found.append(places.described(f"{file}:{number}", origin.sources))
+    return found
+
+
+def _is_a_wrapper(function: str) -> bool:
+    return "__pyx_pw" in function or ("__pyx_gb" in function and "_body" not in function)
+
+
+def _tool(name: str) -> str | None:
+    return shutil.which(name) or shutil.which(f"llvm-{name}")
+
+
+def _output(name: str, *arguments: str) -> str:
+    if not (program := _tool(name)):
+        return ""
+    done = subprocess.run([program, *arguments], capture_output=True, check=False)
+    return done.stdout.decode(errors="replace")
+
+
+def _functions(listing: str) -> dict[str, tuple[int, int]]:
+    """The offset and the size of each."""
+    start = re.search(r"(?m)^__executable_start \w (\w+)", listing)
+    base = int(start[1], 16) if start else 0
+    found = re.findall(r"(?m)^(\S+) [tTwW] (\w+) (\w+)$", listing)
+    return {name: (int(at, 16) - base, int(size, 16)) for name, at, size in found} | {
+        "": (-base, 0)
+    }
+
+
+def _moved(
+    offset: int, plain: Mapping[str, tuple[int, int]], lined: Mapping[str, tuple[int, int]]
+) -> list[int]:
+    """Line numbers change no function's code, but the functions may be in another order."""
+    return [
+        lined[name][0] + offset - start - lined[""][0]
+        for name, (start, size) in plain.items()
+        if start <= offset < start + size and lined.get(name, (0, 0))[1] == size
+    ][:1]
