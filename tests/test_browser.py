@@ -50,6 +50,19 @@ def lab(tmp_path):
         server.wait()
 
 
+def run(page, command):
+    page.evaluate("name => { window.jupyterapp.commands.execute(name); }", command)
+
+
+def open_notebook(page, lab):
+    page.goto(f"{lab['url']}lab/tree/demo.ipynb?token={lab['token']}")
+    page.wait_for_function(
+        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
+        " === 'idle' && window.jupyterapp.shell.currentWidget.sessionContext.isReady",
+        timeout=90_000,
+    )
+
+
 @pytest.mark.parametrize("theme", ["Light", "Dark"])
 def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, theme):
     from playwright.sync_api import expect, sync_playwright
@@ -75,20 +88,8 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1200, "height": 1700})
-
-        def run(command):
-            page.evaluate("name => { window.jupyterapp.commands.execute(name); }", command)
-
-        def open_notebook():
-            page.goto(f"{lab['url']}lab/tree/demo.ipynb?token={lab['token']}")
-            page.wait_for_function(
-                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
-                " === 'idle' && window.jupyterapp.shell.currentWidget.sessionContext.isReady",
-                timeout=90_000,
-            )
-
-        open_notebook()
-        run("notebook:run-all-cells")
+        open_notebook(page, lab)
+        run(page, "notebook:run-all-cells")
         output = page.locator(".jp-CodeCell").nth(len(cells) - 2).locator(".jp-OutputArea")
         label = output.locator(".widget-hbox > .widget-label")
         expect(label).to_contain_text("Compiling")
@@ -102,7 +103,7 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
         page.locator(".jitmagic-annotation summary", has_text="std::hypot").click()
         expect(page.locator(".jitmagic-annotation details[open] .code")).to_contain_text("hypot")
         page.screenshot(path=pictures / f"results-{theme}.png")
-        run("docmanager:save")
+        run(page, "docmanager:save")
         for _ in range(300):
             if "1 error" in Path("demo.ipynb").read_text():
                 break
@@ -110,8 +111,43 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
         assert "Defined spin" in Path("demo.ipynb").read_text()
         assert WIDGET not in Path("demo.ipynb").read_text()
 
-        open_notebook()
+        open_notebook(page, lab)
         expect(output).to_contain_text("Defined spin")
         expect(page.locator(".jitmagic-annotation")).to_have_count(2)
         expect(page.get_by_text("Error displaying widget")).to_have_count(0)
+        browser.close()
+
+
+def test_the_input_box_and_the_stop_button(lab):
+    from playwright.sync_api import expect, sync_playwright
+
+    sources = [
+        "%load_ext jitmagic",
+        """%%cppjit
+        long add_up() { long s = 0, x; std::cout << "Numbers? "; while (std::cin >> x) s += x; return s; }
+        void spin() { printf("%s\\n", "spin" "ning"); for (;;) {} }""",
+        "print('sum', add_up())",
+        "spin()",
+    ]
+    cells = list(map(nbformat.v4.new_code_cell, sources))
+    kernelspec = {"name": "python3", "display_name": "Python 3"}
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernelspec})
+    nbformat.write(notebook, "demo.ipynb")
+    expect.set_options(timeout=90_000)
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page()
+        open_notebook(page, lab)
+        run(page, "notebook:run-all-cells")
+        for prompt, answer in ("Numbers?", "1 2"), ("answer ^D", "^D"):
+            expect(page.locator(".jp-Stdin-prompt")).to_contain_text(prompt)
+            page.locator(".jp-Stdin-input").fill(answer)
+            page.keyboard.press("Enter")
+        outputs = page.locator(".jp-CodeCell .jp-OutputArea")
+        expect(outputs.nth(2)).to_contain_text("Numbers?  1 2")
+        expect(outputs.nth(2)).to_contain_text("sum 3")
+        expect(outputs.nth(3)).to_contain_text("spinning")
+        page.locator(".jp-NotebookPanel-toolbar [data-command='notebook:interrupt-kernel']").click()
+        expect(outputs.nth(3)).to_contain_text("KeyboardInterrupt")
         browser.close()

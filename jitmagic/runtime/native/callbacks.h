@@ -8,7 +8,7 @@ static bool is_on_stack(void* value) {
 }
 
 // For Python: the part of the stack that the call in progress is using.
-static PyObject* stack_of_call(PyObject* module, PyObject* unused) {
+COLD PyObject* stack_of_call(PyObject* module, PyObject* unused) {
     return Py_BuildValue("nn", &unused, current ? current->base : me->stack_top);
 }
 

@@ -77,8 +77,8 @@ static void unload_unlent(const Overload* overload, void** values, Py_ssize_t co
 }
 
 // C++ may store a pointer and then throw, so the hook also follows a call that failed.
-static PyObject* follow_up(const Overload* overload, PyObject* result, PyObject* const* args,
-                           Py_ssize_t count, Loading* loading, bool changed) {
+COLD PyObject* follow_up(const Overload* overload, PyObject* result, PyObject* const* args,
+                         Py_ssize_t count, Loading* loading, bool changed) {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     calls_in_progress++;

@@ -176,7 +176,7 @@ static PyObject* dump(const Converter* converter, void* value, Mode mode) {
 }
 
 // For hooks that handle a list of pointers: one pointer's value, with what it points into.
-static PyObject* load_pointer(PyObject* self, PyObject* args) {
+COLD PyObject* load_pointer(PyObject* self, PyObject* args) {
     PyObject* object;
     Py_ssize_t converter;
     void* pointer;
@@ -191,7 +191,7 @@ static PyObject* load_pointer(PyObject* self, PyObject* args) {
     return result;
 }
 
-static PyObject* dump_pointer(PyObject* self, PyObject* args) {
+COLD PyObject* dump_pointer(PyObject* self, PyObject* args) {
     Py_ssize_t converter, pointer;
     if (!PyArg_ParseTuple(args, "nn", &converter, &pointer)) return NULL;
     return dump((Converter*)converter, &pointer, COPY);

@@ -26,7 +26,7 @@ COLD bool raise_thrown(const Library* library) {
 }
 
 // Takes the error that is set, for C++ to throw.
-static jitmagic_owner* take_error(void) {
+COLD jitmagic_owner* take_error(void) {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     PyErr_NormalizeException(&type, &error, &traceback);

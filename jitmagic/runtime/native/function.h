@@ -67,7 +67,7 @@ static PyObject* function_call(PyObject* object, PyObject* const* args, size_t f
                                keywords ? keywords : Py_None, rejected);
 }
 
-static PyObject* function_new(PyTypeObject* type, PyObject* args, PyObject* keywords) {
+COLD PyObject* function_new(PyTypeObject* type, PyObject* args, PyObject* keywords) {
     PyObject *name, *details;
     Py_ssize_t overloads, count;
     if (!PyArg_ParseTuple(args, "UOnn", &name, &details, &overloads, &count)) return NULL;
@@ -87,7 +87,7 @@ static int function_traverse(Function* self, visitproc visit, void* arg) {
     return 0;
 }
 
-static void function_dealloc(Function* self) {
+COLD void function_dealloc(Function* self) {
     PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs((PyObject*)self);
     Py_XDECREF(self->dict);

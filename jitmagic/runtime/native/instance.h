@@ -131,7 +131,7 @@ static void destroy_value(Instance* self) {
         release(self->kind->library, holder);
 }
 
-static void tell(const char* hook, Instance* self) {
+COLD void tell(const char* hook, Instance* self) {
     PyObject *type, *error, *traceback;
     PyErr_Fetch(&type, &error, &traceback);
     PyObject* done = PyObject_CallMethod(jitmagic_hooks, hook, "O", self);
@@ -159,13 +159,13 @@ static PyObject* instance_value(Instance* self, void* unused) {
     return PyLong_FromVoidPtr(value_of(self));
 }
 
-static PyObject* instance_destroy(Instance* self, PyObject* unused) {
+COLD PyObject* instance_destroy(Instance* self, PyObject* unused) {
     if (self->previous) destroy_value(self);
     Py_RETURN_NONE;
 }
 
 // It loses its value now, or moves to its spare.
-static PyObject* instance_retire(Instance* self, PyObject* unused) {
+COLD PyObject* instance_retire(Instance* self, PyObject* unused) {
     self->destroyed = true;
     void* value = value_of(self);
     PyObject* array = value && self->extra ? PyObject_CallNoArgs(self->extra) : NULL;
@@ -175,7 +175,7 @@ static PyObject* instance_retire(Instance* self, PyObject* unused) {
 }
 
 // Another instance at its address, which owns nothing and which no call returns.
-static PyObject* instance_twin(Instance* self, PyObject* unused) {
+COLD PyObject* instance_twin(Instance* self, PyObject* unused) {
     Instance* twin = new_instance(self->kind, (jitmagic_holder){self->address}, self->vague);
     if (twin) twin->hidden = true;
     return (PyObject*)twin;
@@ -221,7 +221,7 @@ static PyTypeObject InstanceType = {
 };
 
 // For Python: a new instance at an address, of the Kind at another or else a view.
-static PyObject* refer(PyObject* module, PyObject* args) {
+COLD PyObject* refer(PyObject* module, PyObject* args) {
     Py_ssize_t address, kind = 0;
     if (!PyArg_ParseTuple(args, "n|n", &address, &kind)) return NULL;
     jitmagic_holder holder = {(void*)address};
@@ -232,7 +232,7 @@ static void add_to_list(Instance* self, void* list) {
     if (Py_REFCNT(self) && !is_gone(self)) PyList_Append(list, (PyObject*)self);
 }
 
-static PyObject* instances_within(PyObject* module, PyObject* args) {
+COLD PyObject* instances_within(PyObject* module, PyObject* args) {
     Py_ssize_t start, size;
     PyObject* found = PyArg_ParseTuple(args, "nn", &start, &size) ? PyList_New(0) : NULL;
     if (found) each_within((char*)start, size, add_to_list, found);
@@ -240,7 +240,7 @@ static PyObject* instances_within(PyObject* module, PyObject* args) {
 }
 
 // For Python: runs one of the functions that destroy a Library's globals.
-static PyObject* finalize(PyObject* module, PyObject* args) {
+COLD PyObject* finalize(PyObject* module, PyObject* args) {
     Py_ssize_t library, function;
     if (!PyArg_ParseTuple(args, "nn", &library, &function)) return NULL;
     release((Library*)library, (jitmagic_holder){.release = (void (*)(void*))function});

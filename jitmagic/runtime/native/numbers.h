@@ -22,7 +22,7 @@ static Level level_between(char kind, int size, int bits, const Layout* to) {
     return kind == 'f' && to->kind == 'c' && part >= size ? LOSSLESS : ANY;
 }
 
-static int bits_of(PyObject* integer) {
+COLD int bits_of(PyObject* integer) {
     PyObject* index = PyNumber_Index(integer);
     PyObject* length = index ? PyObject_CallMethod(index, "bit_length", NULL) : NULL;
     int bits = length ? PyLong_AsLong(length) : (PyErr_Clear(), 64);

@@ -43,7 +43,7 @@ static void enqueue(int stream, const char* data, size_t size) {
     output_pending = true;
 }
 
-static PyObject* take_output(PyObject* self, PyObject* unused) {
+COLD PyObject* take_output(PyObject* self, PyObject* unused) {
     pthread_mutex_lock(&output.lock);
     Chunk* chunk = output.first;
     output.first = output.last = NULL;
@@ -60,7 +60,7 @@ static PyObject* take_output(PyObject* self, PyObject* unused) {
     return chunks;
 }
 
-static PyObject* limit_output(PyObject* self, PyObject* limit) {
+COLD PyObject* limit_output(PyObject* self, PyObject* limit) {
     output.limit = limit == Py_None ? SIZE_MAX : PyLong_AsSize_t(limit);
     output.written = 0;
     output.flushes = FLUSH_BURST;
@@ -87,7 +87,7 @@ static void end_call_output(void) {
 }
 
 // Serves threads that Python does not know, and lives only while they print.
-static void* drain(void* unused) {
+COLD void* drain(void* unused) {
     for (bool more = true; more;) {
         nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL);
         pthread_mutex_lock(&output.lock);

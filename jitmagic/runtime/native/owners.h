@@ -64,7 +64,7 @@ static PyObject* capsule_of(jitmagic_owner* owner) {
 
 // For Python. If the owner has this many users, it gives a new use and hands the references that
 // it holds over to the caller; see cycles.py.
-static PyObject* borrow_owner(PyObject* module, PyObject* args) {
+COLD PyObject* borrow_owner(PyObject* module, PyObject* args) {
     PythonOwner* owner;
     long users;
     if (!PyArg_ParseTuple(args, "nl", &owner, &users)) return NULL;

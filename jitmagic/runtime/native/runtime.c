@@ -12,7 +12,16 @@
 // Cells are linked with --wrap for each of these, so no other code in the process changes.
 // The linker's list is read from the headers.
 #define WRAP(name) __wrap_##name
-#define COLD __attribute__((noinline, cold)) static
+// A first cell waits for this to compile, so what seldom runs is not optimised.
+#ifdef __clang__
+#define COLD __attribute__((noinline, optnone)) static
+#define BEGIN_COLD _Pragma("clang optimize off")
+#define END_COLD _Pragma("clang optimize on")
+#else
+#define COLD __attribute__((noinline, optimize("O0"))) static
+#define BEGIN_COLD _Pragma("GCC push_options") _Pragma("GCC optimize(\"O0\")")
+#define END_COLD _Pragma("GCC pop_options")
+#endif
 
 static PyObject* jitmagic_hooks;
 
@@ -35,19 +44,23 @@ __attribute__((noreturn)) static void fail_or_abort(const char* cause, const cha
 #include "loading.h"
 #include "dumping.h"
 #include "callbacks.h"
+BEGIN_COLD
 #include "writing.h"
+END_COLD
 #include "calls.h"
 #include "relinking.h"
 #include "careful.h"
 #include "function.h"
 #include "locks.h"
-#include "shares.h"
 #include "output.h"
+BEGIN_COLD
+#include "shares.h"
 #include "input.h"
 #include "interrupts.h"
 #include "faults.h"
-#include "entries.h"
 #include "wrappers.h"
+END_COLD
+#include "entries.h"
 
 static PyObject* set_hooks(PyObject* self, PyObject* hooks) {
     Py_XSETREF(jitmagic_hooks, Py_NewRef(hooks));

@@ -147,7 +147,7 @@ static uint64_t glance(Instance* self) {
 
 // For Python. It gives what is left of the budget, and lists of what was found: the blocks, the
 // numbers of ranges, the instances, and each PythonOwner with the word that points to it.
-static PyObject* trace(PyObject* module, PyObject* args) {
+COLD PyObject* trace(PyObject* module, PyObject* args) {
     Py_ssize_t address, bounds_size;
     PyObject* spans;
     Walk walk = {0};
@@ -171,7 +171,7 @@ static PyObject* trace(PyObject* module, PyObject* args) {
 
 // For Python: where an object keeps the bytes that C++ can be given, how many they are, and
 // what they may own.
-static PyObject* extent(PyObject* module, PyObject* object) {
+COLD PyObject* extent(PyObject* module, PyObject* object) {
     Py_ssize_t size = 0;
     const void* start = NULL;
     Py_buffer view;
