@@ -135,6 +135,7 @@ class Session:
         size = _resident_size()
         if size > self._collected_at + _GROWTH and len(self.by_token) > 1:
             gc.collect()
+            loader.give_back_free_memory()
             size = self._collected_at = _resident_size()
         self._collected_at = min(self._collected_at, size)
 

@@ -26,8 +26,12 @@ _USES_STREAMS = re.compile(b"__wrap__ZSt[345]w?c")
 # A first cell waits for the runtime. These passes cost that wait more than they save calls.
 _SLOW_PASSES = [
     f"-fno-{name}"
-    for name in ("inline-functions", "thread-jumps", "tree-pre", "gcse", "schedule-insns2")
-]
+    for name in (
+        "inline-functions", "inline-small-functions", "partial-inlining", "ipa-sra", "ipa-cp",
+        "thread-jumps", "tree-pre", "tree-vrp", "tree-vectorize", "code-hoisting", "gcse",
+        "rerun-cse-after-loop", "schedule-insns2", "expensive-optimizations",
+    )
+]  # fmt: skip
 
 
 def runtime_task(compiler: Compiler) -> Task[None]:

@@ -8,7 +8,7 @@ import pytest
 from helpers import SLOW, Kernel, command, python, unique, write
 
 CRASHES = r"""%%cppjit
-static int read(int* p) { return *p; }
+static int read(int* p) { return *p / 3.0; }
 int null() { int* volatile p = nullptr; return read(p) + 1; }
 int wild() { return *(volatile int*)0x7000dead0000; }
 int divide(int n = 0) { return 7 / n; }
@@ -103,7 +103,7 @@ long tasks(long n, int how = 0) { long s = 0;
     #pragma omp parallel num_threads(3)
     #pragma omp single
     EACH {
-        #pragma omp task shared(s)
+        #pragma omp task shared(s) if(i % 7)
         { long x = step(i, n, how);
           #pragma omp atomic
           s += x; }
@@ -217,7 +217,7 @@ def test_a_failure_comes_out_of_the_call(cells, call):
 
 def test_the_innermost_line_comes_first(cells):
     assert cells.run("null()", fails=True).error.split("\n")[1:3] == [
-        "at line 2: static int read(int* p) { return *p; }",
+        "at line 2: static int read(int* p) { return *p / 3.0; }",
         "called from line 3: int null() { int* volatile p = nullptr; return read(p) + 1; }",
     ]
     assert ": p[0] = 1" in cells.run("cython_null()", fails=True).error.split("\n")[1]
@@ -324,7 +324,7 @@ def test_another_library_is_not_left_by_force(kernel):
     ("body", "place"),
     [
         ("volatile int a[1], *volatile p = a; for (auto q = p;;) *q++ = 1;", "Python's own stack"),
-        ("long* volatile p = (long*)malloc(5000); p[-1] = 0; free(p);", "allocator"),
+        ("void* volatile p = malloc(5000); ((volatile long*)p)[-1] = 0; free(p);", "allocator"),
     ],
 )
 def test_a_death_leaves_a_note_for_that_notebook(tmp_path, empty_cache, body, place):

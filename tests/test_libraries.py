@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from jitmagic.builder.toolchain import Compiler
 extra = pytest.mark.extra
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 HAS_GPU = bool(shutil.which("nvidia-smi")) and command("nvidia-smi", check=False).returncode == 0
+needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 
 
 def test_macos_flags():
@@ -189,8 +191,8 @@ def test_cuda_compiles_anywhere(capsys):
 
 
 @extra
-@pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
-def test_cuda_on_a_gpu():
+@needs_gpu
+def test_cuda_with_torch():
     import torch
 
     cell = cpp(KERNEL)
@@ -200,3 +202,47 @@ def test_cuda_on_a_gpu():
         assert x.tolist() == [3] * 4
     with pytest.raises(RuntimeError, match="CUDA error"):
         cell.launch(x, 10**6)
+    cell.launch(x[1:3], 4)
+    assert x.tolist() == [3, 4, 4, 3]
+
+
+@extra
+@needs_gpu
+def test_cuda_with_cupy():
+    import cupy
+
+    cell, x = cpp(KERNEL), cupy.zeros(4, "f4")
+    strided = SimpleNamespace(
+        __cuda_array_interface__=x.__cuda_array_interface__ | {"strides": (4,)}
+    )
+    for given in x, strided, x[:0]:
+        cell.launch(given, 4)
+    assert x.tolist() == [2] * 4
+    for given, reason in (x[::2], "contiguous"), (x.astype("f8"), "dtype is float64"):
+        with pytest.raises(TypeError, match=reason):
+            cell.launch(given, 4)
+
+
+@extra
+@needs_gpu
+def test_the_host_code_of_a_cuda_cell_is_guarded(capsys):
+    cell = cpp(KERNEL + """
+        int at(int i) { return std::vector<int>(2)[i]; }
+        int null() { return *(volatile int*)8; }
+        double total(int n) {
+            double* x;
+            cudaMallocManaged(&x, sizeof *x);
+            *x = n;
+            double seen = *x;
+            return cudaFree(x), seen;
+        }""")  # fmt: skip
+    with pytest.raises(IndexError, match="index 2"):
+        cell.at(2)
+    with pytest.raises(jitmagic.CrashError, match="null pointer"):
+        cell.null()
+    assert cell.total(3) == 3
+    cpp(r"""
+        #include <cstdio>
+        __global__ void say() { printf("%d\n", 6 * 7); }
+        int main() { say<<<1, 1>>>(); return cudaDeviceSynchronize(); }""")
+    assert capsys.readouterr().out == "42\n"

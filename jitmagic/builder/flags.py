@@ -149,9 +149,13 @@ def access_checks(compiler: Compiler) -> list[str]:
     settings = "instrumentation-with-call-threshold=0", "stack=0", "globals=0"
     if compiler.family == "gcc":
         parameters = (f"--param=asan-{one}" for one in settings)
-        return ["-fsanitize=kernel-address", "-fno-tree-dse", *parameters]
+        return ["-fsanitize=kernel-address", "-fno-tree-dse", "-fno-builtin-free", *parameters]
     words = (word for one in settings for word in ("-mllvm", f"-asan-{one}"))
-    return ["-fsanitize=kernel-address", *words] if compiler.family == "clang" else []
+    return (
+        ["-fsanitize=kernel-address", "-fno-builtin-free", *words]
+        if compiler.family == "clang"
+        else []
+    )
 
 
 def hidden_symbols(compiler: Compiler) -> list[str]:

@@ -16,6 +16,7 @@ import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
+from typing import Any, cast
 
 from ..errors import CacheError, CompileError, JitError, ToolchainError, missing_symbols
 from . import binding, guarding, openmp
@@ -43,21 +44,33 @@ class Opened:
         )
 
 
+class _WeakModule:
+    """Unlike `weakref.proxy` it is hashable, as code that walks `sys.modules` expects."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._jit_module = weakref.ref(module)
+
+    def __getattribute__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_jit_module")() or _GONE, name)
+
+
 def register(name: str, module: ModuleType) -> None:
     """Makes it importable for as long as something else refers to it."""
-
-    def forget(_: object) -> None:
-        # A collection may come while sys.modules is being walked, so no key is removed now.
-        if sys.modules.get(name) is proxy:
-            sys.modules[name] = _GONE
-
-    for gone in [key for key, value in sys.modules.copy().items() if value is _GONE]:
-        del sys.modules[gone]
-    proxy = sys.modules[name] = weakref.proxy(module, forget)
+    # A collection may come while sys.modules is being walked, so keys are removed only here.
+    for key, value in sys.modules.copy().items():
+        if type(value) is _WeakModule and vars(value) is vars(_GONE):
+            del sys.modules[key]
+    sys.modules[name] = cast(ModuleType, _WeakModule(module))
 
 
 def execute(module: ModuleType) -> None:
     binding.native.call_guarded(_imp.exec_dynamic, module)
+
+
+def give_back_free_memory() -> None:
+    """glibc would keep the pages of an old run's blocks."""
+    if trim := getattr(_process, "malloc_trim", None):
+        trim(0)
 
 
 def check_libraries(digests: Mapping[str, str]) -> None:

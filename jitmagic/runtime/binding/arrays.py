@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
+from types import SimpleNamespace
 from typing import Any
 
 from ...interface import Type
@@ -202,10 +203,10 @@ def on_device(type_: Type, value: Any, level: int) -> tuple[bytes, Any]:
         shape, dtype = tuple(facts["shape"]), np.dtype(facts["typestr"])
         if len(shape) != len(type_.extents) or facts.get("mask") is not None:
             raise TypeError(f"it has {len(shape)} dimensions, or a mask")
-        stand_in = np.lib.stride_tricks.as_strided(np.empty(1, dtype), shape, facts.get("strides"))
-        if facts.get("strides") is None:
-            stand_in = np.empty(0, dtype)
-        stand_in.flags.writeable = not readonly
+        # NumPy judges the layout, and never reads the memory.
+        layout = {"shape": shape, "typestr": dtype.str, "strides": facts.get("strides")}
+        layout |= {"data": (address or dtype.itemsize, readonly), "version": 3}
+        stand_in = np.asarray(SimpleNamespace(__array_interface__=layout))
         if fault := _fault(stand_in, np.dtype(element.dtype), not element.const, False):
             raise TypeError(fault)
         return struct.pack(f"P{len(shape)}n", address, *shape), value

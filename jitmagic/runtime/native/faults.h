@@ -9,7 +9,7 @@ static struct sigaction earlier_handlers[NSIG];
 static char note_path[PATH_MAX];
 static pid_t watched_process;
 static void (*earlier_terminate)(void);
-PER_THREAD void* unwound;  // the exception that last passed through a cell's code
+PER_THREAD jitmagic_unwinding unwound;
 
 // The heap may be damaged, so this uses none of it.
 COLD void leave_note(const char* cause, const char* detail, const char* place) {
@@ -94,7 +94,7 @@ COLD void on_fault(int number, siginfo_t* info, void* context) {
     }
 }
 
-void** jitmagic_unwound(void) { return &unwound; }
+jitmagic_unwinding* jitmagic_unwound(void) { return &unwound; }
 
 void jitmagic_replaced_terminate(void (*handler)(void)) {
     if (author_of(handler) != CELL_CODE) earlier_terminate = handler;
@@ -103,12 +103,15 @@ void jitmagic_replaced_terminate(void (*handler)(void)) {
 void jitmagic_terminate(bool (*take_exception)(void)) {
     Frame* frame = jitmagic_pause(false);
     if (!frame) earlier_terminate ? earlier_terminate() : (void)0, abort();
+    void* passed = unwound.at;
     bool has_exception = take_exception();
     // The cell's own exception may not leave a noexcept function. Anything else should come out.
     bool is_own = has_exception && strcmp(thrown.kind, "subscript") &&
                   strcmp(thrown.kind, "interrupt") && !thrown.exception;
     set_crash(has_exception ? "terminate" : "no exception", has_exception ? thrown.text ?: "" : "");
     trace_from(0, me->crash.trace);
+    // Clang calls std::terminate through a function at which a trace ends.
+    if (has_exception && !me->crash.trace[MAX_TRACE - 1]) me->crash.trace[MAX_TRACE - 1] = passed;
     if (has_exception && (frame->is_share || !is_own))
         me->crash.thrown = thrown;
     else if (has_exception)

@@ -94,7 +94,12 @@ JITMAGIC_API void* jitmagic_member(void);
 // For std::terminate. `take_exception` calls jitmagic_thrown, if there is an exception.
 JITMAGIC_API void jitmagic_terminate(bool (*take_exception)(void));
 JITMAGIC_API void jitmagic_replaced_terminate(void (*handler)(void));
-JITMAGIC_API void** jitmagic_unwound(void);
+
+// The exception that last passed through a cell's code, and where.
+typedef struct {
+    void *exception, *at;
+} jitmagic_unwinding;
+JITMAGIC_API jitmagic_unwinding* jitmagic_unwound(void);
 
 #ifdef __cplusplus
 }

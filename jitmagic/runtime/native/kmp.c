@@ -139,11 +139,49 @@ static int enter_task(int thread, Task* task) {
     return 0;
 }
 
+// The region would wait for ever for a task that was allocated and never started.
+static __thread void* paused_for_task;
+
 WRAP(Task*, __kmpc_omp_task_alloc, void* place, int thread, int flags, size_t size, size_t shared,
      void* run) {
+    paused_for_task = jitmagic_pause(false);
     bool has_room = !(flags & 0x20) && size >= sizeof(Task);
     Task* task = __real___kmpc_omp_task_alloc(place, thread, flags, size, shared,
                                               has_room ? (void*)enter_task : run);
     if (has_room) task->run = run;
     return task;
+}
+
+// Each is declared with the most parameters that any of its kind has, and passes them on.
+#define STARTS(name)                                                                             \
+    WRAP(int, name, void* place, int thread, Task* task, long a, long b, long c, long d, long e, \
+         long f, long g, long h) {                                                               \
+        void* paused = paused_for_task;                                                          \
+        paused_for_task = NULL;                                                                  \
+        int result = __real_##name(place, thread, task, a, b, c, d, e, f, g, h);                 \
+        return jitmagic_resume(paused), result;                                                  \
+    }
+
+STARTS(__kmpc_omp_task)
+STARTS(__kmpc_omp_task_with_deps)
+STARTS(__kmpc_taskloop)
+
+// One that runs at once must be completed, as a lock is released.
+
+WRAP(void, __kmpc_omp_task_complete_if0, void* place, int thread, Task* task) {
+    void* paused = jitmagic_pause(false);
+    jitmagic_unlocked(task);
+    __real___kmpc_omp_task_complete_if0(place, thread, task);
+    jitmagic_resume(paused);
+}
+
+static bool complete(void* task) {
+    return __real___kmpc_omp_task_complete_if0(&nowhere, __kmpc_global_thread_num(NULL), task),
+           true;
+}
+
+WRAP(void, __kmpc_omp_task_begin_if0, void* place, int thread, Task* task) {
+    __real___kmpc_omp_task_begin_if0(place, thread, task);
+    jitmagic_locked(task, complete);
+    jitmagic_resume(paused_for_task);
 }

@@ -3,6 +3,8 @@
 #pragma once
 #ifdef __linux__
 
+#include <unwind.h>
+
 extern "C" {
 
 void* __cxa_begin_catch(void*) noexcept;
@@ -31,7 +33,7 @@ WRAP(int, __cxa_guard_acquire, void* guard) {
 
 // GCC may call std::terminate with no way to ask for the exception, so that is noted on its way.
 WRAP(int, __gxx_personality_v0, int version, int actions, long kind, void* exception, void* place) {
-    *jitmagic_unwound() = exception;
+    *jitmagic_unwound() = {exception, (void*)_Unwind_GetIP((_Unwind_Context*)place)};
     return __real___gxx_personality_v0(version, actions, kind, exception, place);
 }
 }

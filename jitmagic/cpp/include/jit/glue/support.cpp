@@ -76,7 +76,8 @@ bool catching(void* callee, void** arguments, void* result, jitmagic_thunk thunk
 
 #ifdef __linux__
 bool take_exception() {
-    if (std::uncaught_exceptions() && *jitmagic_unwound()) __cxa_begin_catch(*jitmagic_unwound());
+    void* unwinding = jitmagic_unwound()->exception;
+    if (std::uncaught_exceptions() && unwinding) __cxa_begin_catch(unwinding);
     if (!std::current_exception()) return false;
     report();
     __cxa_end_catch();
