@@ -1,7 +1,5 @@
 """C++ and Cython cells for IPython. Start with `%load_ext jitmagic`."""
 
-from __future__ import annotations
-
 import sys
 from typing import TYPE_CHECKING
 
@@ -14,6 +12,7 @@ if sys.platform == "win32":
     )
 
 from .api import cfunc, compile_cpp, compile_cython
+lazy from .notebook import extension
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
@@ -33,12 +32,8 @@ __all__ = [
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    from .notebook import extension
-
     extension.load(shell)
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
-    from .notebook import extension
-
     extension.unload(shell)

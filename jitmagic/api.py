@@ -1,11 +1,14 @@
 """The Python interface. It imports the rest on first use, so that %load_ext is quick."""
 
-from __future__ import annotations
-
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
 from .errors import JitError
+lazy from . import options, pipeline, reporting
+lazy from .recipe import Recipe, clean_source
+lazy from .runtime.cfunc import as_ctypes
+lazy from .session import current
+lazy from .sharing import pickles
 
 if TYPE_CHECKING:
     from .pipeline import OnBuilt
@@ -29,17 +32,11 @@ def compile_cython(source: str, **options: Any) -> ModuleType:
 
 def cfunc(function: Any) -> Any:
     """The C function behind a C++ function of numbers and pointers, as a ctypes function."""
-    from .runtime.cfunc import as_ctypes
-
     return as_ctypes(function)
 
 
 def run_cell(recipe: Recipe, reporter: Reporter, on_built: OnBuilt | None = None) -> Load:
     """Run a cell in this process's session, as both magics and both functions above do."""
-    from . import pipeline
-    from .session import current
-    from .sharing import pickles
-
     load = pipeline.run(current, current.resolve(recipe), reporter, on_built)
     pickles.enable(load)
     if recipe.options.name:
@@ -50,9 +47,6 @@ def run_cell(recipe: Recipe, reporter: Reporter, on_built: OnBuilt | None = None
 def _compile(
     language: Literal["cpp", "cython"], source: str, keywords: dict[str, Any]
 ) -> ModuleType:
-    from . import options, reporting
-    from .recipe import Recipe, clean_source
-
     recipe = Recipe(language, clean_source(source), options.resolve(language, keywords))
     try:
         return run_cell(recipe, reporting.new_reporter(recipe.options)).module

@@ -1,7 +1,5 @@
 """One message of a compiler, and how it is shown."""
 
-from __future__ import annotations
-
 import os
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """The errors that users can expect. Each message is complete without a traceback."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

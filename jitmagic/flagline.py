@@ -1,7 +1,5 @@
 """Reads the flags on a magic's line."""
 
-from __future__ import annotations
-
 import argparse
 import re
 from typing import Any

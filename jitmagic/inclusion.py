@@ -1,7 +1,5 @@
 """Finds the named cells that a cell includes."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Builds and loads the instances of a cell's templates."""
 
-from __future__ import annotations
-
 import functools
 import re
 import threading
@@ -20,6 +18,8 @@ from .runtime.binding.binder import Binder
 from .runtime.loader import Opened
 from .runtime.outside import outside_places
 from .snapshot import Snapshot
+lazy from .cpp.reader.requests import Call, Instance
+lazy from .cpp.templates import Template
 
 if TYPE_CHECKING:
     from .cpp.reader.requests import Call
@@ -46,16 +46,12 @@ class Instances:
         self._binder.module._jit_find_class = self._class
 
     def _template(self, declared: interface.Template, path: str, plain: Any) -> Any:
-        from .cpp.templates import Template
-
         assert self._built.plan
         classes = self._built.plan.interface.classes
         spelled = {c.name.path: c.type.key for c in classes if c.type.template == declared.cpp}
         return Template(declared, path, plain, self._binder, self._get, spelled)
 
     def _class(self, key: str) -> Any:
-        from .cpp.reader.requests import Call
-
         declared = interface.Template(interface.Name(key), "class", key, ())
         return self._binder.classes.get(key) or self._get(declared, key, (Call((), None),), (), str)
 
@@ -89,8 +85,6 @@ class Instances:
         given: Collection[str],
         reduce: Callable[[], Any],
     ) -> Any:
-        from .cpp.reader.requests import Instance
-
         glue, plan = self._built.glue, self._built.plan
         assert glue and plan
         # What other instances have bound stays out of the key, so that their order cannot matter.

@@ -4,8 +4,6 @@ Each `cpp` is text that names the thing from global scope, and is only ever give
 An exported package carries a copy of this file.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal

@@ -1,7 +1,5 @@
 """What cells and their templates' instances share: a build's scope, and loading its binary."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib
 import os
@@ -9,7 +7,6 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 from . import support
 from .builder.build import Build, full_disk, is_out_of_space
@@ -24,14 +21,12 @@ from .runtime import loader
 from .runtime.lines import Origin
 from .runtime.loader import Opened
 
-T = TypeVar("T")
-
 _ATTEMPTS = 4
 _SHARED_LIBRARY = re.compile(r"\.(so[\d.]*|dylib)$")
 _PYBIND11_REGISTRY = b"_jitmagic_load_0000000000000000"  # see cpp/include/jit/own_pybind11.h
 
 
-def building(recipe: Recipe, reporter: Reporter, work: Callable[[Build], T]) -> T:
+def building[T](recipe: Recipe, reporter: Reporter, work: Callable[[Build], T]) -> T:
     """Do the work, again if the cache was deleted under it."""
     started, outcome = time.monotonic(), "Failed"
     try:

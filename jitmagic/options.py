@@ -1,7 +1,5 @@
 """Every option, declared once. Flags, keywords, %config and the environment derive from it."""
 
-from __future__ import annotations
-
 import dataclasses
 import keyword
 import os
@@ -10,6 +8,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
+lazy import difflib
 
 from .errors import OptionError
 
@@ -160,8 +159,6 @@ def resolve(language: Language, *layers: Mapping[str, Any]) -> Options:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    import difflib
-
     close = difflib.get_close_matches(word, list(known), n=1)
     return f"; did you mean '{close[0]}'?" if close else ""
 

@@ -1,7 +1,5 @@
 """The one way from a cell's text to its names."""
 
-from __future__ import annotations
-
 import os
 import sys
 import time
@@ -27,6 +25,12 @@ from .runtime.lines import Origin
 from .runtime.loader import Opened
 from .session import Exports, Load, Resolved, Session
 from .snapshot import Snapshot
+lazy from .cpp import frontend as cpp
+lazy from .cython import frontend as cython
+lazy from .cython import releasing, running, shared, state
+lazy from .instances import Instances, as_binary
+lazy from .runtime import program
+lazy from .runtime.binding.binder import Binder
 
 OnBuilt = Callable[[Recipe, Product, float], None]  # also given the seconds that it took
 Code = bytes | Opened  # a program, or a loaded binary
@@ -65,11 +69,7 @@ def run(
 
 def build_cell(build: Build, recipe: Recipe) -> Product:
     if recipe.language == "cpp":
-        from .cpp import frontend as cpp
-
         return cpp.build_cell(build, recipe)
-    from .cython import frontend as cython
-
     return cython.build_cell(build, recipe)
 
 
@@ -85,8 +85,6 @@ def _load(build: Build, cell: Resolved, product: Product, origin: Origin) -> Cod
     if recipe.options.args is not None or recipe.options.stdin is not None:
         raise OptionError("--args and --stdin are for a cell that runs its main()")
     if built.shares_support:
-        from .cython import shared
-
         shared.load(build, product.compiler)
     with loading.opened(build, recipe, product, origin) as opened:
         package = "" if built.kind == "cython" else f"{cell.import_name}."
@@ -98,9 +96,6 @@ def _load(build: Build, cell: Resolved, product: Product, origin: Origin) -> Cod
 def _bind(
     session: Session, cell: Resolved, product: Product, snapshot: Snapshot, opened: Opened
 ) -> Exports:
-    from .instances import Instances, as_binary
-    from .runtime.binding.binder import Binder
-
     recipe = cell.recipe
     binder = Binder(
         cell.import_name, recipe.source, cell.included_classes(), session.library_classes
@@ -116,16 +111,12 @@ def _execute(recipe: Recipe, product: Product, module: ModuleType, library: CDLL
         sys.modules[module.__name__] = module
         loader.execute(module)
         return Exports(module, _public_names(module))
-    from .cython import releasing, running, state
-
     running.run(recipe, module)
     releasing.release_when_unused(module, library)
     return Exports(module, _public_names(module), (*product.built.state, *state.generators(module)))
 
 
 def _run_program(recipe: Recipe, binary: bytes, origin: Origin) -> Exports:
-    from .runtime import program
-
     options = recipe.options
     arguments = split_words(options.args or "", "--args")
     with Cache().scratch() as folder, ending_with_us():

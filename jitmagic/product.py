@@ -1,7 +1,5 @@
 """What a front end hands over: a built cell."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 

@@ -1,7 +1,5 @@
 """What both front ends do with a recipe: key it, and gather its flags and its sources."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -14,6 +12,7 @@ from .builder.flags import Flags
 from .builder.toolchain import Compiler, Dialect, find_compiler
 from .options import Options
 from .recipe import Recipe
+lazy from .builder.cmake import entry_flags, project_entry
 
 _OPENMP = re.compile(r"#\s*pragma\s+omp\b|_Pragma\s*\(\s*\"omp|[<\"]omp\.h[>\"]")
 
@@ -30,8 +29,6 @@ class Project:
         compiler = find_compiler(build, dialect, recipe.options.compiler)
         entries = []
         for argument in recipe.options.cmake:
-            from .builder.cmake import project_entry
-
             entries.append(project_entry(build, argument, recipe.options))
         return cls(build, recipe, compiler, entries)
 
@@ -51,8 +48,6 @@ class Project:
     def library_flags(self, space: Workspace) -> Flags:
         found = [libraries.package_flags(space, name) for name in self.options.pkg]
         for entry in self.cmake:
-            from .builder.cmake import entry_flags
-
             found.append(entry_flags(entry))
         return sum(found, Flags())
 

@@ -1,7 +1,5 @@
 """Builds a cell again with line numbers, after it has crashed."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable
 from dataclasses import replace
@@ -46,5 +44,5 @@ def _rebuilt(
             build.later.clear()
             is_the_same = plain.entry.outputs[name] == digest
             return (plain.entry.read(name), lined.entry.read(name)) if is_the_same else None
-    except (JitError, OSError):
+    except JitError, OSError:
         return None

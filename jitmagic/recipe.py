@@ -1,7 +1,5 @@
 """What a cell is built from."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """How a build reports. A reporter is only ever called on the thread that asked for the build."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Callable

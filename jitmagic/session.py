@@ -1,7 +1,5 @@
 """What one kernel knows: the cells that have run, their names, and which uses which."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import importlib.util

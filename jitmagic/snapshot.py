@@ -1,7 +1,5 @@
 """A recipe with the local files that it read, so that it can be built elsewhere, or later."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import re

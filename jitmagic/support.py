@@ -1,7 +1,5 @@
 """Builds the native code that every cell shares, and says how a cell is linked to it."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import os

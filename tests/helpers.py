@@ -159,7 +159,7 @@ class Kernel:
     def new_subshell(self):
         request = self.client.session.msg("create_subshell_request", {})
         self.client.control_channel.send(request)
-        return self.client.get_control_msg(timeout=10)["content"].get("subshell_id")
+        return self.client.get_control_msg(timeout=10)["content"]["subshell_id"]
 
     def run(self, code, fails=False, interrupt_when=None, answers=None, subshell=None):
         """`interrupt_when` is asked, again and again, about the result so far."""

@@ -56,7 +56,7 @@ class Model:
     data: float = 0
     f: float = 0
     own: float = 0
-    other: "Model | None" = None
+    other: Model | None = None
     references: list = field(default_factory=list)  # into its row or its child
 
 

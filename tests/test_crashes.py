@@ -231,9 +231,7 @@ def test_the_stop_button(cells, call):
 
 @pytest.mark.parametrize("call", ["spin()", "polite()", "untyped()", "reduce(10**12)"])
 def test_the_stop_button_in_a_subshell(cells, call):
-    if not (subshell := cells.new_subshell()):
-        pytest.skip("this ipykernel has no subshells")
-    stop(cells, call, subshell=subshell)
+    stop(cells, call, subshell=cells.new_subshell())
     assert_all_is_well(cells)
 
 

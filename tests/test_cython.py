@@ -1,6 +1,5 @@
 import cProfile
 import pstats
-import sys
 import traceback
 
 import numpy as np
@@ -138,11 +137,8 @@ def test_debug_turns_checks_on():
         cell.g(None)
 
 
-def test_profile(capsys):
+def test_profile():
     cell = cython("def measured(n):\n    total = n + 1\n    return total", profile=True)
-    if sys.version_info[:2] == (3, 12):
-        assert "cannot profile" in capsys.readouterr().err
-        return
     with cProfile.Profile() as profile:
         cell.measured(1)
     assert "measured" in pstats.Stats(profile).get_stats_profile().func_profiles

@@ -1,7 +1,5 @@
 """What to say when a tool fails, and what to install on this system."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import platform

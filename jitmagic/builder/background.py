@@ -3,8 +3,6 @@
 The work runs in a helper process at the lowest priority, which ends when its parent does.
 """
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import os

@@ -1,7 +1,5 @@
 """What the background process runs: one task, which it reads from its input."""
 
-from __future__ import annotations
-
 import pickle
 import sys
 

@@ -1,7 +1,5 @@
 """One request to the builder: find each task in the cache, or make it and publish it."""
 
-from __future__ import annotations
-
 import contextlib
 import errno
 import os
@@ -11,7 +9,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
+
+lazy import filelock
 
 from ..errors import CacheError, JitError
 from ..reporting import Reporter
@@ -21,8 +21,7 @@ from .inputs import digest_text
 from .monitor import Monitor
 from .recording import Recording
 from .versions import python_key
-
-T = TypeVar("T")
+lazy from . import background
 
 _WAIT_LIMIT_S = 120  # then build it ourselves: the lock's holder may be stopped
 _VARIANTS_KEPT = 8
@@ -30,7 +29,7 @@ _ATTEMPTS = 4
 
 
 @dataclass(frozen=True)
-class Task(Generic[T]):
+class Task[T]:
     """Something to build. With the files that `make` reads, subject and key decide the result."""
 
     label: str
@@ -57,7 +56,7 @@ class Workspace(Recording):
         super().__init__(path, build.folder, build.cache, build.monitor)
         self.build = build
 
-    def need(self, task: Task[T]) -> Entry[T]:
+    def need[T](self, task: Task[T]) -> Entry[T]:
         return self.use(self.build.get(task))
 
 
@@ -87,11 +86,9 @@ class Build:
         if self.made and self.cache.seems_full():
             upkeep.prune(self.cache, self.cache.limit * 9 // 10)
         if self.later and error is None:
-            from . import background
-
             background.submit({task.address: task for task in self.later}, self.cache)
 
-    def get(self, task: Task[T]) -> Entry[T]:
+    def get[T](self, task: Task[T]) -> Entry[T]:
         return self.get_all([task])[0]
 
     def get_all(self, tasks: Sequence[Task[Any]]) -> list[Entry[Any]]:
@@ -101,7 +98,7 @@ class Build:
         made = iter(self.monitor.parallel(*(partial(self._make_with_retries, t) for t in missing)))
         return [entry or next(made) for entry in found]
 
-    def find(self, task: Task[T]) -> Entry[T] | None:
+    def find[T](self, task: Task[T]) -> Entry[T] | None:
         subject, key = task.address
         paths = self.cache.candidates(subject)
         reasons = []
@@ -117,7 +114,7 @@ class Build:
         self._reasons[task.address] = reasons[0] if reasons else _difference(task, paths)
         return None
 
-    def optional(self, task: Task[T]) -> Entry[T] | None:
+    def optional[T](self, task: Task[T]) -> Entry[T] | None:
         """The entry if it is there. If not, it is built in the background, for next time."""
         entry = self.find(task)
         if entry is None:
@@ -143,7 +140,7 @@ class Build:
             self.cache.remove(path)
         return reason or "its entry was damaged"
 
-    def _make_with_retries(self, task: Task[T]) -> Entry[T]:
+    def _make_with_retries[T](self, task: Task[T]) -> Entry[T]:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
                 with self._lock(task):
@@ -158,7 +155,7 @@ class Build:
                     raise
         raise AssertionError("unreachable")
 
-    def _make(self, task: Task[T]) -> Entry[T]:
+    def _make[T](self, task: Task[T]) -> Entry[T]:
         subject, key = task.address
         reason = "-f was given" if task.forced else self._reasons[task.address]
         self.monitor.explain(f"{task.label}: building, because {reason}")
@@ -197,8 +194,6 @@ class Build:
     @contextlib.contextmanager
     def _lock(self, task: Task[Any]) -> Iterator[None]:
         """Spares duplicate work. Nothing else rests on it, so a lock that fails is skipped."""
-        import filelock
-
         subject, key = task.address
         folder = self.cache.folder("entries", subject)
         lock = filelock.UnixFileLock(os.path.join(folder, f"{key}.lock"))
@@ -221,7 +216,7 @@ class Build:
                             stage = f"Waiting for another build of the same {task.label}"
                             waiting.enter_context(self.monitor.step(stage))
                         waited = True
-                    except (OSError, NotImplementedError):
+                    except OSError, NotImplementedError:
                         break
             yield
 

@@ -5,8 +5,6 @@ the key is how. Several entries can share a key when the files that they read di
 built in `work/` and published by one rename. Any damage is a miss with a reason.
 """
 
-from __future__ import annotations
-
 import contextlib
 import fcntl
 import os
@@ -20,7 +18,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import xxhash
 
@@ -28,8 +26,6 @@ from ..diagnostic import Diagnostic
 from ..errors import CacheError, OptionError
 from .inputs import Inputs, fingerprint, matches
 from .location import FORMAT, cache_root
-
-T = TypeVar("T")
 
 MANIFEST = "manifest"
 _MANIFEST_LAYOUT = 2  # a manifest of any other layout fails its checksum, and so is a miss
@@ -39,7 +35,7 @@ _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
 
 @dataclass
-class Entry(Generic[T]):
+class Entry[T]:
     path: str
     label: str
     key: dict[str, str]

@@ -1,7 +1,5 @@
 """--cmake: builds a local project in a folder that is kept, and caches its libraries."""
 
-from __future__ import annotations
-
 import functools
 import glob
 import json
@@ -11,6 +9,8 @@ import shlex
 import shutil
 from dataclasses import replace
 from typing import Any
+
+lazy import filelock
 
 from ..diagnostic import Diagnostic
 from ..errors import OptionError, ToolchainError, compile_error
@@ -75,8 +75,6 @@ def _project_files(build: Build, source: str) -> list[str]:
 
 
 def _make(source: str, tree: str, settings: list[str], files: list[str], space: Workspace) -> Flags:
-    import filelock
-
     program = shutil.which("cmake")
     if program is None:
         raise ToolchainError(f"cmake is missing. {advice.install('cmake')}")

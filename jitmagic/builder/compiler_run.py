@@ -1,7 +1,5 @@
 """Runs a compiler once: its command line, its messages, and the files that it read."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

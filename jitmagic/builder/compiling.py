@@ -1,7 +1,5 @@
 """Compiling a unit, in a workspace or as a task of its own."""
 
-from __future__ import annotations
-
 import functools
 import os
 from dataclasses import replace

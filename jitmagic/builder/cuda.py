@@ -1,7 +1,5 @@
 """nvcc, which wraps the host's compiler."""
 
-from __future__ import annotations
-
 import functools
 import glob
 import os

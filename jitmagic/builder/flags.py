@@ -1,7 +1,5 @@
 """What options mean to a compiler. Each function returns an argument list."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys

@@ -1,7 +1,5 @@
 """Python processes that work for this one, and end when it does."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import signal

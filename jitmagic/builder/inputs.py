@@ -1,7 +1,5 @@
 """The files that a build read, and those that it relied on not finding."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections.abc import Iterable

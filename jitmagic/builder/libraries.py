@@ -1,7 +1,5 @@
 """Flags for --pkg."""
 
-from __future__ import annotations
-
 import glob
 import importlib
 import importlib.util

@@ -1,7 +1,5 @@
 """Linking, with every library that it read recorded."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections.abc import Sequence

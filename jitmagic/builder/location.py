@@ -1,7 +1,5 @@
 """Where the cache is. Loading the extension asks this, and so it imports little."""
 
-from __future__ import annotations
-
 import os
 
 import platformdirs

@@ -1,7 +1,5 @@
 """What `jitmagic log` shows: the last build's commands, their output, and its reasons."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os

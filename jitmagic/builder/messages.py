@@ -1,7 +1,5 @@
 """Turns a compiler's output into messages about the cell's own lines."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence

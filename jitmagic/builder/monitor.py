@@ -1,7 +1,5 @@
 """Runs a build's work on other threads, while the asking thread reports and can be interrupted."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import queue
@@ -9,14 +7,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from ..diagnostic import Diagnostic
 from ..reporting import SLOW_AFTER_S, Progress, Reporter
 from .log import Log
 from .process import Cancelled, job_count
-
-T = TypeVar("T")
 
 MAX_LINES_SHOWN = 200
 _TICK_S = 0.1
@@ -41,7 +37,7 @@ class Monitor:
         """One is held for each compiler that runs."""
         return threading.Semaphore(job_count())
 
-    def watch(self, work: Callable[[], T]) -> T:
+    def watch[T](self, work: Callable[[], T]) -> T:
         if threading.get_ident() != self._asker:
             return work()
         worker = _Worker(work, lambda: self._events.put(None))

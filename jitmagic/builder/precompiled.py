@@ -1,7 +1,5 @@
 """Precompiled headers."""
 
-from __future__ import annotations
-
 import functools
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The one place that starts compilers."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import selectors
@@ -10,6 +8,8 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+
+lazy import psutil
 
 from ..errors import OptionError, ToolchainError
 
@@ -112,10 +112,7 @@ def job_count() -> int:
         if not chosen.isdecimal() or int(chosen) < 1:
             raise OptionError(f"MAX_JOBS must be a positive whole number, not {chosen!r}")
         return int(chosen)
-    import psutil
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    limits = [cores or 1, psutil.virtual_memory().available // _MEMORY_PER_JOB]
+    limits = [os.process_cpu_count() or 1, psutil.virtual_memory().available // _MEMORY_PER_JOB]
     return max(1, min(limits + container_limits("/sys/fs/cgroup")))
 
 
@@ -129,7 +126,7 @@ def container_limits(cgroup: str) -> list[int]:
                 with open(os.path.join(cgroup, name)) as file:
                     words += file.read().split()
             return [number for number in map(int, words) if number >= 0]
-        except (OSError, ValueError):  # no such controller, or "max"
+        except OSError, ValueError:  # no such controller, or "max"
             return []
 
     cpu = numbers("cpu.max") or numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")

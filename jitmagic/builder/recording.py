@@ -1,20 +1,15 @@
 """The private folder of one task, and the record of what making it read and said."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
 
 from ..diagnostic import Diagnostic
 from . import process
 from .cache import Cache, Entry
 from .inputs import Inputs
 from .monitor import Monitor
-
-T = TypeVar("T")
 
 _MAX_WARNINGS_KEPT = 500
 
@@ -42,7 +37,7 @@ class Recording:
             file.write(text)
         return file.name
 
-    def use(self, entry: Entry[T]) -> Entry[T]:
+    def use[T](self, entry: Entry[T]) -> Entry[T]:
         """Whatever makes `entry` stale makes this task stale too, and its warnings are ours."""
         self.inputs.update(entry.inputs)
         self.shown += entry.shown

@@ -1,7 +1,5 @@
 """Records what a compiler's searches found, and where a new file would be found first."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

@@ -1,7 +1,5 @@
 """Finds a compiler, and asks it what it is."""
 
-from __future__ import annotations
-
 import functools
 import importlib.util
 import os

@@ -1,7 +1,5 @@
 """One run of a compiler, as data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 

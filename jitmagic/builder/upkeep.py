@@ -1,7 +1,5 @@
 """Keeps the cache under its cap, and collects what killed builds left."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import shutil

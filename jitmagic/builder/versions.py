@@ -1,7 +1,5 @@
 """What identifies this Python, its packages and this CPU, found without importing any of them."""
 
-from __future__ import annotations
-
 import functools
 import glob
 import importlib.util

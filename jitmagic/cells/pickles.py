@@ -1,7 +1,5 @@
 """Opens pickles of format 1, which call these five functions by these names."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """jitmagic cache [list|prune|clear]"""
 
-from __future__ import annotations
-
 import sys
 import time
 

@@ -1,7 +1,5 @@
 """jitmagic doctor"""
 
-from __future__ import annotations
-
 import functools
 import importlib.metadata
 import os

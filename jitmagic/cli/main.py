@@ -1,7 +1,5 @@
 """Reads a command line, and runs the command."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Sequence
@@ -9,6 +7,12 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import JitError, OptionError
+lazy from ..builder.cache import Cache
+lazy from ..builder.log import last_log
+lazy from .cache import cache
+lazy from .doctor import doctor
+lazy from .export.command import export
+lazy from .warm import warm
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,25 +37,14 @@ def run(arguments: Sequence[str], program: str) -> None:
     except SystemExit:  # after --help or --version
         return
     if given.command == "doctor":
-        from .doctor import doctor
-
         doctor()
     elif given.command == "log":
-        from ..builder.cache import Cache
-        from ..builder.log import last_log
-
         print(last_log(Cache()))
     elif given.command == "cache":
-        from .cache import cache
-
         cache(given.action)
     elif given.command == "warm":
-        from .warm import warm
-
         warm(given.notebooks)
     else:
-        from .export.command import export
-
         export(given.name, given.notebook, given.output, given.version, given.wheel, given.force)
 
 

@@ -1,7 +1,5 @@
 """Reads the compiled cells of a saved notebook, without running anything."""
 
-from __future__ import annotations
-
 import ast
 import contextlib
 import json

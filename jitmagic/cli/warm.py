@@ -1,7 +1,5 @@
 """jitmagic warm NOTEBOOK..."""
 
-from __future__ import annotations
-
 import functools
 import textwrap
 import threading

@@ -1,7 +1,5 @@
 """Builds a cell that Python calls through our glue: read, plan, emit, compile, link."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence

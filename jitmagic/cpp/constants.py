@@ -1,7 +1,5 @@
 """Asks the compiler for the values of constants, which it writes into an object file."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Mapping
 from dataclasses import replace

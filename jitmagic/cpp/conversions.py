@@ -1,7 +1,5 @@
 """The glue that builds and splits each library type. See include/jit/glue/containers.h."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Finds where in a linked cell its globals may hold pointers."""
 
-from __future__ import annotations
-
 import re
 import shutil
 from collections import defaultdict

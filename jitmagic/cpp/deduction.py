@@ -3,8 +3,6 @@
 This only proposes calls. Clang deduces from them, and chooses among the overloads.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Writes the glue's text: one line for each thunk, and tables with one line for each slot."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 

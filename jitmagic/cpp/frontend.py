@@ -1,13 +1,13 @@
 """Asks the builder for a C++ cell. A cache hit ends here, and imports nothing that reads C++."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from ..builder.build import Build, Task, Workspace
 from ..product import Built, Product, Row
 from ..project import Project
 from ..recipe import Recipe
+lazy from ..builder import cuda
+lazy from . import make
 
 if TYPE_CHECKING:
     from .reader.requests import Instance
@@ -18,13 +18,9 @@ def build_cell(build: Build, recipe: Recipe, instance: Instance | None = None) -
     key, subject = project.key() | _device_key(project), recipe.source + repr(instance or "")
 
     def make_binary(space: Workspace) -> Built:
-        from . import make
-
         return make.make_binary(project, instance, space)
 
     def make_listing(space: Workspace) -> list[Row]:
-        from . import make
-
         return make.make_listing(project, space)
 
     label, forced = ("template instance", False) if instance else ("C++ cell", recipe.options.force)
@@ -41,8 +37,6 @@ def _device_key(project: Project) -> dict[str, str]:
     """Only the reader can tell whether a kernel is really there, so any mention counts."""
     if not (project.options.cuda or "__global__" in project.recipe.source):
         return {}
-    from ..builder import cuda
-
     return {
         "nvcc": cuda.find_nvcc(project.build, project.compiler).identity
         if cuda.nvcc_program()

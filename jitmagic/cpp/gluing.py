@@ -1,7 +1,5 @@
 """Compiles a cell with its glue. A slot whose glue fails is left out, and costs only itself."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 

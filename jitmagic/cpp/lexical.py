@@ -1,7 +1,5 @@
 """The preprocessor's lines, as text. A cache hit needs these, and starts no reader."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable

@@ -4,8 +4,6 @@ The library's own checks cannot serve: they give no index, size or line, and its
 `noexcept`, so no destructor would run. The copies change no layout.
 """
 
-from __future__ import annotations
-
 import functools
 import os
 import re

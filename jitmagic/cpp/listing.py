@@ -1,7 +1,5 @@
 """For -a: each line's assembly, and what the vectoriser made of each loop."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Mapping

@@ -1,12 +1,9 @@
 """Builds a C++ cell: with our glue, as a program, or as a module of its own making."""
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from .. import support
 from ..builder import compiling, cuda, flags, linking
@@ -21,8 +18,6 @@ from .bound import BoundCell
 from .reader.requests import Instance, Outline
 from .setup import units_for
 from .units import Units
-
-T = TypeVar("T")
 
 
 def make_binary(project: Project, instance: Instance | None, space: Workspace) -> Built:
@@ -128,7 +123,7 @@ def _own_module(project: Project, units: Units, outline: Outline, space: Workspa
     )
 
 
-def _beside(
+def _beside[T](
     project: Project, units: Units, space: Workspace, work: Callable[[], T], ours: Sequence[Unit]
 ) -> tuple[T, list[str]]:
     """Does the work while the other objects, and what loading will need, are compiled."""

@@ -1,7 +1,5 @@
 """Why a type cannot cross between C++ and Python. Each function gives "" if it can."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 
 from ..interface import CONTAINERS, Class, Type

@@ -1,7 +1,5 @@
 """Decides how Python reaches each thing in an Interface, and which glue that takes."""
 
-from __future__ import annotations
-
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -320,7 +318,7 @@ class _Planner:
         )
         parameters = [
             _self(found.type, False),
-            *map(Parameter, (f.name.path for f in fields), types),
+            *map(Parameter, (f.name.path for f in fields), types, strict=False),
         ]
         self._add(
             Name(name, found.type.key),

@@ -1,7 +1,5 @@
 """The headers that a cell finds already included. A precompiled header costs by its size."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

@@ -1,7 +1,5 @@
 """Has Clang read a cell, over the least prelude with which the cell makes sense."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

@@ -1,7 +1,5 @@
 """Finds the libraries and the cells that a C++ cell uses."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The slots of a cell's glue, and the C++ that fills a thunk."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 

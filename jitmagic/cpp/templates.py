@@ -1,7 +1,5 @@
 """A C++ template in Python. Each instance is built when it is first needed."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import operator

@@ -1,7 +1,5 @@
 """The flags and the text with which each kind of C++ cell is compiled. It runs nothing."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
@@ -88,7 +86,7 @@ class Units:
         return self.host.libcxx and sys.platform == "linux"
 
     def nanobind(self) -> Flags:
-        split = ("NB_BACKEND_MODULE=nanobind_backend", "Py_LIMITED_API=0x030B0000")
+        split = ("NB_BACKEND_MODULE=nanobind_backend", "Py_LIMITED_API=0x030F0000")
         folders = f"{package_folder('nanobind')}/include", *python_includes()
         return Flags(defines=() if self.needs_nanobind_source else split, system_dirs=folders)
 

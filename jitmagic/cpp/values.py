@@ -1,11 +1,11 @@
 """All that deduction may know of a Python value, in a form that can be hashed."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections.abc import Collection
 from typing import Any, NamedTuple
+
+lazy import numpy as np
 
 from ..interface import Type
 from ..runtime.binding.arrays import shared_view
@@ -89,8 +89,6 @@ def explicit(argument: Any) -> str:
         return str(int(argument))
     if argument in _PYTHON or hasattr(argument, "_jit_type"):
         return _PYTHON.get(argument) or str(argument._jit_type.cpp)
-    import numpy as np
-
     found = _of_dtype(np.dtype(argument))
     if not found.is_known:
         raise TypeError(f"C++ has no type for {argument!r}")

@@ -1,7 +1,5 @@
 """For -a: Cython's own score and C code for each line, taken from its HTML report."""
 
-from __future__ import annotations
-
 import html
 import re
 from pathlib import Path

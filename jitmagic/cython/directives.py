@@ -1,7 +1,5 @@
 """`# distutils:` lines, as options."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Whether a Cython cell may hand out its code or its memory in a way that no reference shows."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from Cython.Compiler import ExprNodes, Nodes, Visitor

@@ -1,7 +1,5 @@
 """Asks the builder for a Cython cell. A cache hit ends here, without importing Cython."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
@@ -14,6 +12,8 @@ from ..project import Project
 from ..recipe import Recipe
 from . import directives, settings, shared
 from .names import module_name
+lazy from .annotation import make_annotation
+lazy from .make import make_binary
 
 
 def build_cell(build: Build, recipe: Recipe) -> Product:
@@ -25,13 +25,9 @@ def build_cell(build: Build, recipe: Recipe) -> Product:
     key["the module's name"] = module_name(project.recipe)
 
     def make(space: Workspace) -> Built:
-        from .make import make_binary
-
         return make_binary(project, space, wanted)
 
     def annotate(space: Workspace) -> list[Row]:
-        from .annotation import make_annotation
-
         return make_annotation(project, space)
 
     wanted: list[Task[list[Row]]] = []

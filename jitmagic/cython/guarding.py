@@ -1,7 +1,5 @@
 """Puts the runtime's guard around the functions through which Python enters a Cython cell."""
 
-from __future__ import annotations
-
 import re
 
 _CALL = re.compile(r"\b__pyx_r = \s*(?:#line .*\s*)*(__pyx_pf_\w+\(.*\));")

@@ -1,7 +1,5 @@
 """Builds a Cython cell."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re
@@ -26,6 +24,8 @@ from ..project import Project
 from . import directives, guarding, pgo, setup_code, shared, state
 from .names import SHARED_MODULE
 from .translate import Translation, translate
+lazy from ..cpp.setup import units_for
+lazy from ..cpp.units import as_header
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.h")
 _GENERATED = "<generated C>"
@@ -111,14 +111,9 @@ class _Maker:
             self.common += flags.openmp(self.project.compiler)
         self.included: tuple[IncludedCell, ...] = ()
         if project.recipe.cells:
-            from ..cpp.setup import units_for
-
             self.included = units_for(self.project, space).included
 
     def make(self) -> Built:
-        if self.options.profile and sys.version_info[:2] == (3, 12):
-            message = "Cython cannot profile on Python 3.12; use 3.11, or 3.13 or later"
-            self.space.show(Diagnostic("warning", message))
         module, extra = self.translation.module, Flags()
         if self.options.pgo:
             extra = pgo.train(self.space, self.project, module, self.shares, self._build)
@@ -187,8 +182,6 @@ class _Maker:
             reword=_reworded,
         )
         if self.included:
-            from ..cpp.units import as_header
-
             sources = {**unit.sources, **{cell.file: cell.source for cell in self.included}}
             headers = {cell.file: as_header(cell) for cell in self.included}
             unit = replace(unit, sources=sources, headers=headers)

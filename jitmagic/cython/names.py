@@ -1,7 +1,5 @@
 """What a Cython cell's module and its file are called."""
 
-from __future__ import annotations
-
 import os
 
 from ..builder.inputs import digest_text

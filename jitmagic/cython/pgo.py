@@ -1,7 +1,5 @@
 """--pgo: runs an instrumented build of the cell once, for a profile to optimise with."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re

@@ -1,7 +1,5 @@
 """Lets a Cython cell's module be collected. Left alone, its own C variables would hold it."""
 
-from __future__ import annotations
-
 import ctypes
 import sys
 import weakref

@@ -1,7 +1,5 @@
 """Runs a Cython cell's top-level code."""
 
-from __future__ import annotations
-
 import linecache
 import os
 import sys
@@ -15,7 +13,7 @@ from .names import file_name, name_from_source
 
 
 def run(recipe: Recipe, module: ModuleType) -> None:
-    module.__file__ = file_name(recipe)  # IPython 7 prefers it in tracebacks
+    module.__file__ = file_name(recipe)
     if recipe.options.profile:  # line_profiler wants a real file, beside the module's own
         folder = vars(module)["__jit_folder__"] = tempfile.TemporaryDirectory(prefix="jitmagic-")
         module.__file__ = os.path.join(folder.name, file_name(recipe))

@@ -1,7 +1,5 @@
 """Cython's global settings, which a user may change from Python, and which change a build."""
 
-from __future__ import annotations
-
 import functools
 import importlib.util
 import sys

@@ -1,7 +1,5 @@
 """Cython's module set-up runs once, and is most of what a small cell gives the optimiser."""
 
-from __future__ import annotations
-
 import re
 
 from ..builder.toolchain import Compiler

@@ -1,7 +1,5 @@
 """Cython's support for functions and memoryviews, built once and not into every cell."""
 
-from __future__ import annotations
-
 import _imp
 import functools
 import os
@@ -18,6 +16,7 @@ from ..builder.versions import package_key
 from ..product import LIBRARY
 from ..runtime import loader
 from .names import SHARED_MODULE
+lazy from .translate import write_shared_module
 
 _lock = threading.RLock()
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
@@ -43,8 +42,6 @@ def load(build: Build, compiler: Compiler) -> None:
 
 
 def _make(compiler: Compiler, space: Workspace) -> None:
-    from .translate import write_shared_module
-
     code = ("-O2", "-fPIC", "-fwrapv", "-w", "-fvisibility=hidden", *flags.any_cpu(compiler))
     chosen = flags.Flags(code, ("NDEBUG",), system_dirs=tuple(python_includes()))
     text = write_shared_module(space, SHARED_MODULE)

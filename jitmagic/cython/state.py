@@ -1,7 +1,5 @@
 """What a Cython cell remembers between calls, and would so forget in a worker."""
 
-from __future__ import annotations
-
 import re
 from types import ModuleType
 

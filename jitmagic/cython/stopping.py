@@ -3,8 +3,6 @@
 A test would keep a loop of plain C from being vectorised. The runtime ends those by force.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from Cython.Compiler import ExprNodes, Nodes, Visitor

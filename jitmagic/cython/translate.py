@@ -1,7 +1,5 @@
 """Runs Cython's compiler in this process, where it stays warm."""
 
-from __future__ import annotations
-
 import contextlib
 import gc
 import io
@@ -17,6 +15,7 @@ from typing import Any
 from Cython import Utils
 from Cython.Compiler import Errors, Main, Options, Pipeline, Scanning
 from Cython.Compiler.StringEncoding import EncodedString
+lazy from Cython.Build.SharedModule import generate_shared_module
 
 from ..builder.build import Workspace
 from ..builder.messages import Sources
@@ -115,8 +114,6 @@ def translate(
 
 
 def write_shared_module(space: Workspace, name: str) -> str:
-    from Cython.Build.SharedModule import generate_shared_module
-
     made = Translation(name, space.file(f"{name}.c"))
     settings = Options.CompilationOptions(
         Options.default_options, shared_c_file_path=made.path, language_level=3

@@ -1,7 +1,5 @@
 """Shows -a for both languages: the source, with the code behind each line folded under it."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Loading and unloading, which mirror each other."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 import sys
@@ -11,6 +9,9 @@ from typing import Any
 
 from .. import reporting
 from .magics import JitMagics
+lazy from ..builder.location import cache_root
+lazy from ..runtime.crashes import take_notes
+lazy from .inspection import source_of
 
 _MAGICS = (("cell", "cppjit"), ("cell", "cythonjit"), ("line", "cppjit"), ("line", "jitmagic"))
 _HELPERS = ("jitmagic.builder.background", "jitmagic.cpp.reader.client")
@@ -38,8 +39,7 @@ def load(shell: Any) -> None:
     shell.input_transformers_cleanup.append(_line_form_if_empty)
     undo.callback(shell.input_transformers_cleanup.remove, _line_form_if_empty)
     _replace(undo, reporting, "new_reporter", magics.new_reporter)
-    info = "_info" if hasattr(shell.inspector, "_info") else "info"  # IPython 7 has both
-    _replace(undo, shell.inspector, info, _with_source(getattr(shell.inspector, info)))
+    _replace(undo, shell.inspector, "info", _with_source(shell.inspector.info))
     if hasattr(shell, "kernel"):
         _replace(undo, reporting, "output_limit", reporting.NOTEBOOK_OUTPUT_LIMIT)
         reporting.shells.add(threading.get_ident())
@@ -95,8 +95,6 @@ def _with_source(info: Callable[..., dict[str, Any]]) -> Callable[..., dict[str,
         found = info(value, *args, **keywords)
         level = keywords.get("detail_level", args[2] if len(args) > 2 else 0)
         if level and not found.get("source") and "jitmagic.session" in sys.modules:
-            from .inspection import source_of
-
             found["source"] = source_of(value)
         return found
 
@@ -104,11 +102,7 @@ def _with_source(info: Callable[..., dict[str, Any]]) -> Callable[..., dict[str,
 
 
 def _show_crash_notes() -> None:
-    from ..builder.location import cache_root
-
     folder = os.path.join(cache_root(), "crashes")
     if os.path.isdir(folder) and os.listdir(folder):
-        from ..runtime.crashes import take_notes
-
         for note in take_notes(folder):
             print(note, file=sys.stderr)

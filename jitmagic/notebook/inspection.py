@@ -1,7 +1,5 @@
 """The source that `f??` shows."""
 
-from __future__ import annotations
-
 import inspect
 import re
 import sys
@@ -32,7 +30,7 @@ def source_of(value: Any) -> str | None:
         length = len(
             inspect.getblock([f"{indent}def {lines[first].lstrip()}", *lines[first + 1 :]])
         )
-    except (tokenize.TokenError, SyntaxError):
+    except tokenize.TokenError, SyntaxError:
         return source
     while first and lines[first - 1].lstrip().startswith("@"):
         first, length = first - 1, length + 1

@@ -1,7 +1,5 @@
 """%%cppjit, %%cythonjit and %jitmagic. What they need is imported when they first run."""
 
-from __future__ import annotations
-
 import os
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
@@ -22,6 +20,12 @@ from ..options import (
 )
 from ..reporting import Reporter
 from .typed import TypedCells
+lazy from .. import flagline
+lazy from ..cli.main import run
+lazy from ..recipe import Recipe, clean_source
+lazy from .namespace import Namespace
+lazy from .presenting import run_and_present
+lazy from .progress import NotebookReporter
 
 if TYPE_CHECKING:
     from .namespace import Namespace
@@ -58,23 +62,14 @@ class JitMagics(_Settings):  # type: ignore[misc]
     @line_magic
     def jitmagic(self, line: str) -> None:
         """Run a command: doctor, log, cache, warm or export. See %jitmagic --help."""
-        from ..cli.main import run
-
         run(split_words(line, "the magic's line"), "%jitmagic")
 
     def new_reporter(self, options: Options) -> Reporter:
         if not hasattr(self.shell, "kernel") or os.getpid() != self._process:
             return Reporter(options)
-        from .progress import NotebookReporter
-
         return NotebookReporter(options)
 
     def _run(self, language: Language, line: str, cell: str | None) -> None:
-        from .. import flagline
-        from ..recipe import Recipe, clean_source
-        from .namespace import Namespace
-        from .presenting import run_and_present
-
         flags = flagline.parse(language, line)
         if flags is None:
             print(flagline.usage(language))

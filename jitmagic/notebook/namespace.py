@@ -1,7 +1,5 @@
 """Puts a cell's names in the user's namespace, and remembers where each came from."""
 
-from __future__ import annotations
-
 import builtins
 import re
 from typing import Any, NoReturn

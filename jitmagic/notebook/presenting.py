@@ -1,7 +1,5 @@
 """Runs a magic's cell, and says what came of it."""
 
-from __future__ import annotations
-
 import types
 
 from ..api import run_cell
@@ -11,6 +9,7 @@ from ..recipe import Recipe
 from ..reporting import Reporter
 from ..session import Load, current
 from .namespace import Namespace, listed
+lazy from .annotation import show
 
 _MOST_SKIPPED = 10
 _MOST_NAMED = 30
@@ -67,6 +66,4 @@ def _left_out(load: Load, reasons: dict[str, str]) -> str:
 
 def _annotate(recipe: Recipe, product: Product) -> None:
     if product.annotation is not None:
-        from .annotation import show
-
         show(recipe, product.annotation)

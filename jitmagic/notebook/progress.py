@@ -1,12 +1,11 @@
 """A build's progress as a widget. Static text replaces it, so a saved notebook reads well."""
 
-from __future__ import annotations
-
 import html
 import os
 from typing import Any
 
 from IPython.display import display
+lazy import ipywidgets
 
 from ..options import Options
 from ..reporting import Progress, Reporter
@@ -56,8 +55,6 @@ class NotebookReporter(Reporter):
 
 
 def _new_widgets() -> list[Any]:
-    import ipywidgets
-
     bar = ipywidgets.FloatProgress(max=1, layout={"width": "12em", "height": "14px"})
     label = ipywidgets.Label()
     return [ipywidgets.HBox([bar, label], layout={"align_items": "center"}), bar, label]

@@ -1,7 +1,5 @@
 """A cell as it was typed. IPython drops blank lines above a magic, and prompts even in comments."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

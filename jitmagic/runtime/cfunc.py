@@ -1,7 +1,5 @@
 """A bound function's own address, for callers that need no Python in between."""
 
-from __future__ import annotations
-
 import ctypes
 from typing import Any
 

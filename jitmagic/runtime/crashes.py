@@ -1,7 +1,5 @@
 """What to say about a crash: at once if the kernel lives, else when the notebook's next starts."""
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import os

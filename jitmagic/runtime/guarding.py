@@ -1,7 +1,5 @@
 """Tells the runtime whose code is where, and starts a cell's binary under the guard."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import os

@@ -1,7 +1,5 @@
 """Finds the cell's lines behind addresses in its code. Only a crash pays for that."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

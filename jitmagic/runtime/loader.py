@@ -1,7 +1,5 @@
 """Loads a binary afresh: a real copy, under a path that is never used again."""
 
-from __future__ import annotations
-
 import _imp
 import contextlib
 import ctypes
@@ -58,7 +56,7 @@ def register(name: str, module: ModuleType) -> None:
     """Makes it importable for as long as something else refers to it."""
     # A collection may come while sys.modules is being walked, so keys are removed only here.
     for key, value in sys.modules.copy().items():
-        if type(value) is _WeakModule and vars(value) is vars(_GONE):
+        if isinstance(value, _WeakModule) and vars(value) is vars(_GONE):
             del sys.modules[key]
     sys.modules[name] = cast(ModuleType, _WeakModule(module))
 

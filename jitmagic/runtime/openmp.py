@@ -1,7 +1,5 @@
 """Keeps OpenMP working after a fork, where a child would wait for its parent's threads."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 from typing import Any

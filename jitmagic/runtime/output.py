@@ -1,7 +1,5 @@
 """Passes what compiled code prints to sys.stdout and sys.stderr."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import sys

@@ -1,7 +1,5 @@
 """Where a cell can store a pointer outside its own binary: in its libraries, and in threads."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import os

@@ -1,7 +1,5 @@
 """Says where in the user's text something happened."""
 
-from __future__ import annotations
-
 import linecache
 import os
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Runs a cell that has a main() as a process."""
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import os

@@ -1,7 +1,5 @@
 """Asks the user for what compiled code reads from its standard input."""
 
-from __future__ import annotations
-
 from .. import reporting
 from . import binding, output
 
@@ -26,7 +24,7 @@ class Prompter:
             line = input(_HINT * bool(hints) + prompt.decode(errors="replace"))
         except EOFError:
             return b""
-        except (NotImplementedError, OSError):  # nobody can answer, as under nbconvert
+        except NotImplementedError, OSError:  # nobody can answer, as under nbconvert
             output.write(1, prompt)
             return b""
         return b"" if line.strip() in _ENDINGS else f"{line}\n".encode(errors="replace")

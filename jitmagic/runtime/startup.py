@@ -1,7 +1,5 @@
 """Loads the native runtime, once in each process."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import os

@@ -1,7 +1,5 @@
 """Attends to a running program as a terminal would: shows its output, and asks for its input."""
 
-from __future__ import annotations
-
 import contextlib
 import glob
 import os

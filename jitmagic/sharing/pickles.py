@@ -4,8 +4,6 @@ Stored pickles name `restore`, so it keeps its place and its arguments. tests/sa
 of each format.
 """
 
-from __future__ import annotations
-
 import functools
 import io
 import os

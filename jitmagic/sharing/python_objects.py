@@ -3,8 +3,6 @@
 Left alone, they would pickle by the name of their module, which a worker cannot import.
 """
 
-from __future__ import annotations
-
 import contextlib
 import copyreg
 import operator

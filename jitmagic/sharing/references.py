@@ -1,7 +1,5 @@
 """What a pickle calls to find something in a cell's module. Stored pickles name these functions."""
 
-from __future__ import annotations
-
 import operator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The CMakeLists.txt of an exported project: the cell's options, in CMake's words."""
 
-from __future__ import annotations
-
 import importlib.util
 import os
 import re

@@ -1,7 +1,5 @@
 """Finds the cell, writes its project, and builds the wheel."""
 
-from __future__ import annotations
-
 import os
 import re
 import subprocess

@@ -1,7 +1,5 @@
 """The files of an exported project."""
 
-from __future__ import annotations
-
 import importlib.metadata
 import json
 import os
@@ -120,8 +118,8 @@ def _requirements(kind: str, options: Options, load: Load) -> dict[str, str]:
         return f"{package}=={major}.{minor}.*"
 
     tools = [] if kind == "bound" else [pinned(kind)]
-    # A module built against NumPy 2 runs on NumPy 1.26 as well. Torch has no stable ABI.
-    building, running = ["scikit-build-core>=0.10", *tools, "numpy>=2"], ["numpy>=1.26,<3"]
+    # Torch has no stable ABI.
+    building, running = ["scikit-build-core>=0.10", *tools, "numpy>=2"], ["numpy>=2,<3"]
     distributions = importlib.metadata.packages_distributions()
     lines = re.findall(
         r"(?m)^\s*(?:from\s+(\w+)\S*\s+(c?)import|(c?)import\s+(\w+))", load.recipe.source

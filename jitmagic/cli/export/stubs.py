@@ -1,7 +1,5 @@
 """Type stubs: from a bound cell's plan, or else from what a loaded module shows."""
 
-from __future__ import annotations
-
 import enum
 import inspect
 import textwrap
@@ -167,7 +165,7 @@ def _class(name: str, made: type, homes: set[str]) -> Iterator[str]:
 def _plain_signature(function: Any) -> str:
     try:
         parameters = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return "(*args: Any, **kwargs: Any) -> Any"
     plain = [
         p.replace(annotation=p.empty, default=p.empty if p.default is p.empty else ...)

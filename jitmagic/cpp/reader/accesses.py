@@ -1,7 +1,5 @@
 """Recognises an expression that indexes something whose size is known."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from clang.cindex import CursorKind, TypeKind

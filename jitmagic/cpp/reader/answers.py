@@ -1,7 +1,5 @@
 """Answers the kernel's requests."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Reads what a cell, and each header that it binds, declares at namespace scope."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace

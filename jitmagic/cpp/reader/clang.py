@@ -1,7 +1,5 @@
 """libclang's Python bindings, with the few functions of its C interface that they lack."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Iterator
 from typing import Any

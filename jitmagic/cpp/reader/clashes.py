@@ -1,7 +1,5 @@
 """Renames a cell's own names where they clash with headers that it never asked for."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

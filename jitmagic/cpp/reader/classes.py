@@ -1,7 +1,5 @@
 """Reads each class and enum that is wanted, and gives it its place."""
 
-from __future__ import annotations
-
 from clang.cindex import Cursor, CursorKind
 
 from ...interface import Class, Enum, Name, Type

@@ -1,7 +1,5 @@
 """Keeps the reader's process. libclang cannot be interrupted, but a process can be killed."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import os
@@ -77,7 +75,7 @@ def ask(monitor: Monitor, stage: str, request: Save | Skim | Check | Read) -> An
         for _ in range(_ATTEMPTS):
             try:
                 answer = _reader.exchange(request, monitor.cancelled)
-            except (OSError, EOFError, pickle.UnpicklingError):  # it died, now or earlier
+            except OSError, EOFError, pickle.UnpicklingError:  # it died, now or earlier
                 _reader.stop()
                 continue
             except BaseException:

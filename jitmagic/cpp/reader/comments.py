@@ -1,7 +1,5 @@
 """The comment that documents a declaration: the one right above it, or else the one after it."""
 
-from __future__ import annotations
-
 import inspect
 import re
 

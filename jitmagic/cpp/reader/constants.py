@@ -1,7 +1,5 @@
 """Constants that only the compiler can work out. To GCC, `std::pow(2, 3)` is one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 

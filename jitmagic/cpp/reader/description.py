@@ -1,7 +1,5 @@
 """An Interface while it is being gathered, with the classes that are still to be read."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Gives each operator that is no member to the classes of its operands."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from clang.cindex import Cursor, CursorKind

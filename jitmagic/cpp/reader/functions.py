@@ -1,7 +1,5 @@
 """Reads the signature of a function, or the patterns of a function template."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 

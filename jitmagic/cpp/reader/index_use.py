@@ -1,7 +1,5 @@
 """What a class's operator[] does with its index: a map's takes any, and a raw array's does not."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from clang.cindex import Cursor, CursorKind, TypeKind

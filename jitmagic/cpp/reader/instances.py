@@ -1,7 +1,5 @@
 """Reads one instance of a template. Clang deduces it, from a call that is put as a question."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from clang.cindex import Cursor, CursorKind
@@ -123,5 +121,5 @@ def _operator(found: Description, template: Template, call: Call, answer: Cursor
     operands = found.types(written).parts[1:] if written else ()
     if obstacle := "".join(map(found.types.obstacle, (result, *operands))):
         raise UnboundError(obstacle)
-    parameters = tuple(map(Parameter, ("self", "other"), operands))
+    parameters = tuple(map(Parameter, ("self", "other"), operands, strict=False))
     return Function(INSTANCE, "operator", template.cpp, parameters, result)

@@ -4,8 +4,6 @@ A check inside a loop stops it from being vectorised. The test only chooses betw
 loop that has fewer checks and the loop itself, so it must have no effect and must never fault.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Reads the public members of one class."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Where a type keeps pointers, and what those may point to. The runtime looks only there."""
 
-from __future__ import annotations
-
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """What a declaration is called in C++ and in Python, and whether it is exported."""
 
-from __future__ import annotations
-
 import keyword
 
 from clang.cindex import Cursor, CursorKind, StorageClass

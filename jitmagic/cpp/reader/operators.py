@@ -1,7 +1,5 @@
 """C++ operators as Python's."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What kind of cell it is. That decides which headers it gets, so this reads it with none."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from clang.cindex import CursorKind

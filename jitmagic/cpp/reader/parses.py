@@ -1,7 +1,5 @@
 """One parse of a cell, with questions about types put after it."""
 
-from __future__ import annotations
-
 import enum
 import functools
 import os

@@ -1,7 +1,5 @@
 """What the kernel asks the reader, and what comes back."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal

@@ -1,7 +1,5 @@
 """The reader's process. It answers each request on its input, until that ends."""
 
-from __future__ import annotations
-
 import gc
 import os
 import pickle

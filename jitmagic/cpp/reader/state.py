@@ -1,7 +1,5 @@
 """Mutable globals and static locals. Compiling a cell's text again would duplicate them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 

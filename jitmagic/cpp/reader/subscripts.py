@@ -3,8 +3,6 @@
 Whatever is inserted is followed by a line marker, so messages keep their lines and columns.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

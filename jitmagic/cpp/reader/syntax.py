@@ -1,7 +1,5 @@
 """The statements and expressions of a declaration, as a tree that is quick to walk."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """What a class's fields and special functions say about copying it, and what it points to."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Clang's types as ours."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import re

@@ -1,7 +1,5 @@
 """The constructor of an aggregate: fields by position or keyword, and C++'s defaults."""
 
-from __future__ import annotations
-
 import inspect
 from typing import Any
 

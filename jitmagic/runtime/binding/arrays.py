@@ -1,7 +1,5 @@
 """The rules for arrays that do not already have the right dtype and layout."""
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import struct
@@ -11,6 +9,8 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from types import SimpleNamespace
 from typing import Any
+
+lazy import numpy as np
 
 from ...interface import Type
 from .descriptions import Level
@@ -40,8 +40,6 @@ def refusal(value: Any) -> str:
 def as_array(
     value: Any, kind: str, size: int, ndim: int, writable: bool, fortran: bool, level: int
 ) -> Any:
-    import numpy as np
-
     dtype = np.dtype(f"{kind}{size}")
     with remembering_refusal(value):
         array = _pointed_to(value, dtype) if ndim < 0 else None
@@ -73,8 +71,6 @@ def as_array(
 
 def _level_between(given: Any, wanted: Any) -> Level:
     """As in native/numbers.h. An integer's range is checked later."""
-    import numpy as np
-
     if (given.kind, given.itemsize) == (wanted.kind, wanted.itemsize):
         return Level.EXACT
     if given.kind in "iu" and wanted.kind in "iu":
@@ -107,22 +103,16 @@ def only_item(array: Any) -> Any:
 
 
 def is_in_place(type_: Type, array: Any) -> bool:
-    import numpy as np
-
     return _fault(array, np.dtype(type_.parts[0].dtype), False, type_.fortran) is None
 
 
 def as_argument(dtype: str, items: Any) -> Any:
     """A callback's own copy of a sequence of numbers."""
-    import numpy as np
-
     return np.array(items, dtype)
 
 
 def _pointed_to(value: Any, dtype: Any) -> Any:
     """What only a pointer takes: C's own values and pointers, and bytes of either sign."""
-    import numpy as np
-
     if isinstance(value, ctypes._Pointer):
         if (place := getattr(value, "_jit_place", None)) is not None and not place._jit_value:
             raise TypeError("C++ has freed what it points to")
@@ -145,8 +135,6 @@ def _all_integers(value: Any) -> bool:
 
 def shared_view(value: Any, writable: bool) -> Any:
     """The same memory as a NumPy array, or None if the value has none to share."""
-    import numpy as np
-
     if isinstance(value, np.ndarray):
         if np.any(getattr(value, "_mask", False)):
             raise TypeError("it has masked elements; use its filled() or compressed()")
@@ -175,8 +163,6 @@ def _fault(array: Any, dtype: Any, writable: bool, fortran: bool) -> str | None:
 
 
 def _check_cast(array: Any, dtype: Any) -> None:
-    import numpy as np
-
     if array.size == 0 and array.dtype.kind in "biufc":
         return
     if array.dtype.kind in "iu" and dtype.kind in "iu":
@@ -190,8 +176,6 @@ def _check_cast(array: Any, dtype: Any) -> None:
 
 def on_device(type_: Type, value: Any, level: int) -> tuple[bytes, Any]:
     """A jit::device_array: the address and the shape of an array in GPU memory."""
-    import numpy as np
-
     element = type_.parts[0]
     with remembering_refusal(value):
         if element.const and getattr(value, "requires_grad", False):

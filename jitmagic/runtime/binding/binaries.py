@@ -1,7 +1,5 @@
 """A loaded binary, with the address in each slot of its glue."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Sequence
 from typing import Any

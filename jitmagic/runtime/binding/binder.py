@@ -1,7 +1,5 @@
 """Assembles a cell's module from its binary, and adds the instances of its templates later."""
 
-from __future__ import annotations
-
 import ctypes
 import operator
 from collections import defaultdict

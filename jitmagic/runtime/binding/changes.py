@@ -3,8 +3,6 @@
 Converting may round a number, reorder a dict or copy an object, and none of that is a change.
 """
 
-from __future__ import annotations
-
 import ctypes
 import marshal
 from typing import Any
@@ -30,7 +28,7 @@ def merged(original: Any, before: Any, after: Any) -> Any:
         return after
     # A callback may have added to the original meanwhile.
     added = *after[len(before) :], *original[len(before) :]
-    return type(after)([*map(merged, original, before, after), *added])
+    return type(after)([*map(merged, original, before, after, strict=False), *added])
 
 
 def _bytes(value: Any) -> bytes:
@@ -49,7 +47,7 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, dict):
         return _same(list(a.items()), list(b.items()))
     if isinstance(a, list | tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and all(map(_same, a, b, strict=False))
     if not isinstance(a, binding.native.Instance):
         return isinstance(a, set) and a == b
     if ctypes.string_at(a._jit_value, size := a._jit_kind.size) == ctypes.string_at(

@@ -1,7 +1,5 @@
 """What bound classes and enums have in common."""
 
-from __future__ import annotations
-
 import copyreg
 import enum
 import reprlib

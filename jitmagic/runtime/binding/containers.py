@@ -1,7 +1,5 @@
 """Takes Python's containers apart into lists for the native code, and puts them together."""
 
-from __future__ import annotations
-
 import functools
 import operator
 import sys

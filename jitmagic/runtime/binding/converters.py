@@ -1,7 +1,5 @@
 """Chooses how the native code converts each C++ type."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import struct

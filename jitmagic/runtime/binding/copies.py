@@ -1,7 +1,5 @@
 """Copies of C++ containers that refuse writes, since a write would never reach C++."""
 
-from __future__ import annotations
-
 from typing import Any, NoReturn
 
 from .. import binding

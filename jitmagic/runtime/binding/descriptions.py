@@ -1,7 +1,5 @@
 """The structures of native/descriptions.h, which says what each field means."""
 
-from __future__ import annotations
-
 import enum
 from ctypes import Structure, c_bool, c_char, c_int, c_size_t, c_ssize_t, c_void_p, py_object
 

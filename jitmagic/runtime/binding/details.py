@@ -1,7 +1,5 @@
 """The Python half of a bound function: its signature, and the message when no overload fits."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -132,5 +130,5 @@ def _python_default(parameter: Parameter) -> Any:
         return _WORDS[text]
     try:
         return _Text(text) if text.startswith("{") else ast.literal_eval(text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return _Text(text)

@@ -1,7 +1,5 @@
 """Makes the native function for a group of overloads."""
 
-from __future__ import annotations
-
 import ctypes
 import sys
 from collections.abc import Callable, Mapping, Sequence

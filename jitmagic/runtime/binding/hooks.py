@@ -1,7 +1,5 @@
 """The Python functions that native code calls by name."""
 
-from __future__ import annotations
-
 from .arrays import as_array, only_item
 from .memory.borrowing import end_loans, lend_answer
 from .memory.cycles import postpone

@@ -1,7 +1,5 @@
 """The module of a cell, and the objects that stand for its namespaces."""
 
-from __future__ import annotations
-
 import types
 from collections.abc import Callable
 from typing import Any

@@ -1,11 +1,11 @@
 """Arguments that share memory, where C++ gets a copy of one and may write to either."""
 
-from __future__ import annotations
-
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
+
+lazy import numpy as np
 
 from ...interface import CONTAINERS, Parameter, Type
 from .. import binding
@@ -79,8 +79,6 @@ def _overlap(a_type: Type, a: Any, b_type: Type, b: Any) -> bool:
         return True
     if not (a_arrays and b_arrays):
         return False
-    import numpy as np
-
     if all(
         _is_view(t) and arrays.is_in_place(t.value, x[0])
         for t, x in ((a_type, a_arrays), (b_type, b_arrays))

@@ -1,7 +1,5 @@
 """Pointers that come with no length and no class: to void, to numbers, and to other pointers."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import operator
@@ -103,7 +101,7 @@ def _pointer_class(dtype: str, const: bool) -> Any:
     def refuse(*args: Any) -> NoReturn:
         raise TypeError("this pointer is const")
 
-    base = ctypes.POINTER(CTYPES[dtype])
+    base: Any = ctypes.POINTER(CTYPES[dtype])
     attributes = {"_type_": base._type_, "__iter__": Pointer.__iter__, "_jit_place": None}
     return type(base)(
         base.__name__, (base,), attributes | ({"__setitem__": refuse} if const else {})

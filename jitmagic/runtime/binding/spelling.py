@@ -1,7 +1,5 @@
 """C++ types and Python values, as signatures and messages spell them."""
 
-from __future__ import annotations
-
 import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn

@@ -1,7 +1,5 @@
 """Python's indexing, on top of operator[] and operator()."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Collection

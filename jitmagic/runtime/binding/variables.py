@@ -1,7 +1,5 @@
 """Fields, globals and static members. Each reads and writes the C++ variable itself."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...interface import Type

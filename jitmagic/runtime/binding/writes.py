@@ -1,11 +1,11 @@
 """Carries a write through a reference back to the caller. None may land in a temporary copy."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable
 from typing import Any
+
+lazy import numpy as np
 
 from ...interface import CONTAINERS, Type
 from .arrays import dtype_name, remembering_refusal
@@ -23,8 +23,6 @@ Prepare = Callable[[Any, Any, Any], Commit | None]
 def check_container(type_: Type, target: Any) -> Any:
     if isinstance(target, _TARGETS.get(type_.form, list)) and not is_frozen(target):
         return target
-    import numpy as np
-
     with remembering_refusal(target):
         is_array = type_.holds_numbers or type_.form == "matrix"
         if not (is_array and isinstance(target, np.ndarray)):

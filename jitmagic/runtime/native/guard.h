@@ -151,11 +151,7 @@ static bool is_overrun(void) { return current && current->seal != current; }
 
 static void* python_frame(void) {
     PyThreadState* state = PyGILState_GetThisThreadState();
-#if PY_VERSION_HEX < 0x030d0000
-    return state ? state->cframe->current_frame : NULL;
-#else
     return state ? state->current_frame : NULL;
-#endif
 }
 
 static Frame* armed_frame(void) {

@@ -1,10 +1,10 @@
 """References into what C++ holds: who keeps them valid, and what becomes of them after that."""
 
-from __future__ import annotations
-
 import ctypes
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
+
+lazy import numpy as np
 
 from ....interface import may_point_into
 from ... import binding
@@ -160,8 +160,6 @@ def _leave_the_stack(holder: Any) -> None:
 
 
 def _write_changes(copy: Any, original: Any, before: Any) -> None:
-    import numpy as np
-
     bits = f"u{size}" if (size := before.itemsize) <= 8 else f"V{size}"
     if copy.shape == before.shape:
         np.copyto(original.view(bits), copy.view(bits), where=copy.view(bits) != before.view(bits))

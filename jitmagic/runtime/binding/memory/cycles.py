@@ -1,7 +1,5 @@
 """Helps the garbage collector with cycles that pass through C++."""
 
-from __future__ import annotations
-
 import ctypes
 import gc
 import sys

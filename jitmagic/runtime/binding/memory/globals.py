@@ -1,7 +1,5 @@
 """The globals of a loaded binary, as a holder of pointers and as something to release."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import sys

@@ -1,7 +1,5 @@
 """A shared library as it lies in memory. All but `is_static` need ELF, and so Linux."""
 
-from __future__ import annotations
-
 import ctypes
 import mmap
 import struct

@@ -5,8 +5,6 @@ all that they were given or had kept stays alive. A survey of a large structure 
 calls have passed to pay for it, or until a full garbage collection.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 import threading

@@ -1,7 +1,5 @@
 """Works out from a function's types what may happen to pointers in it, and so what must follow."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

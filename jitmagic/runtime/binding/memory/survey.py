@@ -1,7 +1,5 @@
 """Looks at what each of a set of holders points to. It changes nothing."""
 
-from __future__ import annotations
-
 import array
 import functools
 import operator

@@ -1,7 +1,5 @@
 """What C++ can point to, and what can hold such a pointer."""
 
-from __future__ import annotations
-
 import ctypes
 import functools
 import struct
