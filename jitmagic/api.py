@@ -4,7 +4,8 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, Literal
 
 from .errors import JitError
-lazy from . import options, pipeline, reporting
+lazy from . import following, options, pipeline, reporting
+lazy from .definitions import Run
 lazy from .recipe import Recipe, clean_source
 lazy from .runtime.cfunc import as_ctypes
 lazy from .session import current
@@ -12,7 +13,6 @@ lazy from .sharing import pickles
 
 if TYPE_CHECKING:
     from .pipeline import OnBuilt
-    from .recipe import Recipe
     from .reporting import Reporter
     from .session import Load
 
@@ -35,12 +35,13 @@ def cfunc(function: Any) -> Any:
     return as_ctypes(function)
 
 
-def run_cell(recipe: Recipe, reporter: Reporter, on_built: OnBuilt | None = None) -> Load:
+def run_cell(run: Run, reporter: Reporter, on_built: OnBuilt | None = None) -> Load:
     """Run a cell in this process's session, as both magics and both functions above do."""
-    load = pipeline.run(current, current.resolve(recipe), reporter, on_built)
+    load = pipeline.run(current, current.resolve(run), reporter, on_built)
     pickles.enable(load)
-    if recipe.options.name:
-        current.give_name(recipe.options.name, load)
+    if run.recipe.options.name:
+        current.give_name(run.recipe.options.name, load)
+    following.add(current, run, load)
     return load
 
 
@@ -49,6 +50,6 @@ def _compile(
 ) -> ModuleType:
     recipe = Recipe(language, clean_source(source), options.resolve(language, keywords))
     try:
-        return run_cell(recipe, reporting.new_reporter(recipe.options)).module
+        return run_cell(Run(recipe), reporting.new_reporter(recipe.options)).module
     except JitError as error:
         raise error.with_traceback(None) from None  # our frames would only bury the message

@@ -1,6 +1,7 @@
 """Builds and loads the instances of a cell's templates."""
 
 import functools
+import operator
 import re
 import threading
 from collections.abc import Callable, Collection
@@ -10,6 +11,7 @@ from . import interface, loading, reporting
 from .builder.build import Build
 from .cpp import frontend
 from .errors import CompileError, NoInstanceError
+from .interface import Name, Static
 from .product import Built
 from .rebuilding import origin_of
 from .recipe import Recipe
@@ -17,6 +19,7 @@ from .runtime.binding.binaries import Binary, UnusableError
 from .runtime.binding.binder import Binder
 from .runtime.loader import Opened
 from .runtime.outside import outside_places
+from .runtime.statics import Home
 from .snapshot import Snapshot
 lazy from .cpp.reader.requests import Call, Instance
 lazy from .cpp.templates import Template
@@ -28,20 +31,27 @@ if TYPE_CHECKING:
 def as_binary(recipe: Recipe, built: Built, opened: Opened) -> Binary:
     assert built.plan
     nogil, outside = recipe.options.nogil or built.openmp, outside_places(opened, built.threads)
+    shared = opened.link.places if opened.link else ()
     binary = Binary(
-        built.plan, opened.library, nogil, built.threads, None if built.cuda else outside
+        built.plan, opened.library, nogil, built.threads, None if built.cuda else outside, shared
     )
+    if opened.link:
+        opened.link.after_initialisers(binary.places[0])
     binary.library.sources, binary.library.checks_accesses = recipe.sources, recipe.options.debug
     return binary
 
 
 class Instances:
-    def __init__(self, snapshot: Snapshot, built: Built, binder: Binder) -> None:
-        self._snapshot, self._built, self._binder = snapshot, built, binder
+    def __init__(
+        self, snapshot: Snapshot, built: Built, binder: Binder, home_of: Callable[[Static], Home]
+    ) -> None:
+        self._snapshot, self._built, self._binder, self._home_of = snapshot, built, binder, home_of
+        self.successor: Callable[[], Instances] | None = None  # once its templates are outdated
+        self.requests: list[
+            tuple[Name, Any, Callable[[Instances], Any]]
+        ] = []  # with what they gave
         self._made: dict[object, Any] = {}
         self._lock = threading.RLock()  # or two threads could each get a class of their own
-
-    def attach(self) -> None:
         self._binder.make_template = self._template
         self._binder.module._jit_find_class = self._class
 
@@ -64,10 +74,14 @@ class Instances:
         reduce: Callable[[], Any],
     ) -> Any:
         """`given` has the keys of the arguments' classes. With no instance, it raises TypeError."""
+        if self.successor and (newest := self.successor()) is not self:
+            return newest._get(declared, path, calls, given, reduce)
         with self._lock:
             if (key := (path, calls)) not in self._made:
                 try:
-                    self._made[key] = self._make(declared, path, calls, given, reduce)
+                    made = self._made[key] = self._make(declared, path, calls, given, reduce)
+                    again = operator.methodcaller("_get", declared, path, calls, given, reduce)
+                    self.requests += [(declared.name, made, again)] * (declared.role != "class")
                 except (NoInstanceError, UnusableError) as error:
                     self._made[key] = TypeError(f"{_title(path, calls[0])}: {error}")
                 except CompileError as error:
@@ -98,7 +112,7 @@ class Instances:
             def build_and_load(build: Build) -> Binary:
                 product = build_instance(build, recipe)
                 origin = origin_of(self._snapshot, product, build_instance)
-                with loading.opened(build, recipe, product, origin) as opened:
+                with loading.opened(build, recipe, product, origin, self._home_of) as opened:
                     return as_binary(recipe, product.built, opened)
 
             binary = loading.building(

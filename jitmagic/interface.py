@@ -181,6 +181,20 @@ class Global:
     per_thread: bool
 
 
+@dataclass(frozen=True)
+class Static:
+    """A variable that must exist once, however many binaries have code that reaches it."""
+
+    name: str
+    symbol: str  # empty inside a template, where each instance has its own
+    scope: tuple[str, ...]  # the full name of the declaration at namespace scope that has it
+    file: str  # empty in the cell itself
+    header: str  # if it is in a local header, a digest of that and of its declaration
+    layout: str
+    is_shared: bool  # if not, no other binary can be pointed at it
+    is_unguarded: bool  # each binary initialises it
+
+
 def may_point_into(aims: frozenset[str], contents: frozenset[str]) -> bool:
     is_open = ANYTHING in aims or ANYTHING in contents
     return bool(aims and contents) and (is_open or not aims.isdisjoint(contents))
@@ -248,6 +262,7 @@ class Enum:
     doc: str = ""
     exported: bool = True
     library: str = ""
+    layout: str = ""
 
 
 @dataclass(frozen=True)
@@ -257,6 +272,7 @@ class Class:
     doc: str = ""
     exported: bool = True  # if not, it is here only because a signature mentions it
     library: str = ""  # tells apart a library's classes, which all cells share
+    layout: str = ""  # the same for classes whose objects can stand for each other
     complete: bool = True
     described: bool = True  # its members are here; if not, another binary has them, or none does
     bases: tuple[Type, ...] = ()
@@ -302,8 +318,10 @@ class Interface:
     aliases: tuple[tuple[Name, Type], ...] = ()
     skipped: tuple[tuple[Name, str], ...] = ()  # each with the reason
     private: tuple[str, ...] = ()  # what it defines at the top level, and does not export
-    state: tuple[str, ...] = ()  # the cell's mutable globals and static locals
+    state: tuple[str, ...] = ()  # mutable globals and static locals, but no library's
     globals: tuple[Global, ...] = ()
+    statics: tuple[Static, ...] = ()
+    polymorphic: tuple[tuple[str, str], ...] = ()  # the key and layout of each such class of cells
     borrows: bool = False  # one of those can write to a container that is not its own
     instance: Type | None = None  # the class, when this describes an instance of a class template
 

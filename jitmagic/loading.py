@@ -14,12 +14,14 @@ from .builder.cache import Cache
 from .builder.inputs import fingerprint
 from .builder.process import ending_with_us
 from .errors import CacheError
+from .interface import Static
 from .product import LIBRARY, Product
 from .recipe import Recipe
 from .reporting import Reporter
 from .runtime import loader
 from .runtime.lines import Origin
 from .runtime.loader import Opened
+from .runtime.statics import Home, Link
 
 _ATTEMPTS = 4
 _SHARED_LIBRARY = re.compile(r"\.(so[\d.]*|dylib)$")
@@ -51,7 +53,13 @@ def building[T](recipe: Recipe, reporter: Reporter, work: Callable[[Build], T]) 
 
 
 @contextlib.contextmanager
-def opened(build: Build, recipe: Recipe, product: Product, origin: Origin) -> Iterator[Opened]:
+def opened(
+    build: Build,
+    recipe: Recipe,
+    product: Product,
+    origin: Origin,
+    home_of: Callable[[Static], Home],
+) -> Iterator[Opened]:
     """A fresh copy of the binary. Its file goes when this ends."""
     binary = product.entry.read(LIBRARY)
     if product.built.kind == "pybind11":
@@ -64,6 +72,9 @@ def opened(build: Build, recipe: Recipe, product: Product, origin: Origin) -> It
     support.prepare(build, product.compiler, binary)
     if "torch" in recipe.options.pkg:
         importlib.import_module("torch")  # it sets up the libraries that the cell links to
+    interface = product.built.plan.interface if product.built.plan else None
+    is_shared = interface and (interface.statics or interface.polymorphic)
+    link = Link(interface.statics, home_of) if interface and is_shared else None
     with build.cache.scratch() as folder:
-        library = loader.open_cell(folder, binary, origin)
-        yield replace(library, libraries=paths, watched=support.watched())
+        library = loader.open_cell(folder, binary, origin, link)
+        yield replace(library, libraries=paths, watched=support.watched(), link=link)

@@ -1,5 +1,6 @@
 """The one way from a cell's text to its names."""
 
+import functools
 import os
 import sys
 import time
@@ -13,7 +14,7 @@ from . import loading
 from .builder.build import Build
 from .builder.cache import Cache
 from .builder.process import ending_with_us
-from .errors import OptionError
+from .errors import JitError, OptionError
 from .options import split_words
 from .product import EXECUTABLE, Product
 from .rebuilding import origin_of
@@ -25,11 +26,13 @@ from .runtime.lines import Origin
 from .runtime.loader import Opened
 from .session import Exports, Load, Resolved, Session
 from .snapshot import Snapshot
+from .taking import take
 lazy from .cpp import frontend as cpp
 lazy from .cython import frontend as cython
 lazy from .cython import releasing, running, shared, state
 lazy from .instances import Instances, as_binary
 lazy from .runtime import program
+lazy from .runtime.binding.binaries import UnusableError
 lazy from .runtime.binding.binder import Binder
 
 OnBuilt = Callable[[Recipe, Product, float], None]  # also given the seconds that it took
@@ -41,18 +44,17 @@ def run(
 ) -> Load:
     """`on_built` comes before a program, or a module's top-level code, runs."""
     session.collect()
-    recipe, started = cell.recipe, time.monotonic()
+    started = time.monotonic()
 
-    def build_and_load(build: Build) -> tuple[Product, Snapshot, Code]:
-        product = build_cell(build, recipe)  # key; on a miss: read, plan, emit, compile
-        snapshot = cell.snapshot or _snapshot(recipe, product)
-        return (
-            product,
-            snapshot,
-            _load(build, cell, product, origin_of(snapshot, product, build_cell)),
-        )
+    def build_and_load(build: Build) -> tuple[Resolved, Product, Snapshot, Code]:
+        whole = _with_pieces(build, session, cell)
+        product = build_cell(build, whole.recipe)  # key; on a miss: read, plan, emit, compile
+        snapshot = whole.snapshot or _snapshot(whole.recipe, product)
+        origin = origin_of(snapshot, product, build_cell)
+        return whole, product, snapshot, _load(build, session, whole, product, origin)
 
-    product, snapshot, code = loading.building(recipe, reporter, build_and_load)
+    cell, product, snapshot, code = loading.building(cell.recipe, reporter, build_and_load)
+    recipe = cell.recipe
     seconds = time.monotonic() - started
     if on_built:
         on_built(recipe, product, seconds)
@@ -67,6 +69,14 @@ def run(
     return load
 
 
+def _with_pieces(build: Build, session: Session, cell: Resolved) -> Resolved:
+    if cell.run is None:
+        return cell
+    taking = take(build, cell.recipe, cell.run, session.definitions)
+    origins = {file: run.state.first for file, run in taking.runs.items()}
+    return replace(cell, recipe=taking.recipe, origins={**cell.origins, **origins}, taking=taking)
+
+
 def build_cell(build: Build, recipe: Recipe) -> Product:
     if recipe.language == "cpp":
         return cpp.build_cell(build, recipe)
@@ -78,7 +88,7 @@ def _snapshot(recipe: Recipe, product: Product) -> Snapshot:
     return Snapshot.take(replace(recipe, options=options), product.entry.inputs.local)
 
 
-def _load(build: Build, cell: Resolved, product: Product, origin: Origin) -> Code:
+def _load(build: Build, session: Session, cell: Resolved, product: Product, origin: Origin) -> Code:
     recipe, built = cell.recipe, product.built
     if built.kind == "program":
         return product.entry.read(EXECUTABLE)
@@ -86,7 +96,8 @@ def _load(build: Build, cell: Resolved, product: Product, origin: Origin) -> Cod
         raise OptionError("--args and --stdin are for a cell that runs its main()")
     if built.shares_support:
         shared.load(build, product.compiler)
-    with loading.opened(build, recipe, product, origin) as opened:
+    home_of = functools.partial(session.home_of, cell)
+    with loading.opened(build, recipe, product, origin, home_of) as opened:
         package = "" if built.kind == "cython" else f"{cell.import_name}."
         if built.kind == "bound":
             return opened
@@ -96,14 +107,19 @@ def _load(build: Build, cell: Resolved, product: Product, origin: Origin) -> Cod
 def _bind(
     session: Session, cell: Resolved, product: Product, snapshot: Snapshot, opened: Opened
 ) -> Exports:
-    recipe = cell.recipe
-    binder = Binder(
-        cell.import_name, recipe.source, cell.included_classes(), session.library_classes
-    )
-    Instances(snapshot, product.built, binder).attach()
-    binder.bind_cell(as_binary(recipe, product.built, opened))
+    recipe, built = cell.recipe, product.built
+    assert built.plan
+    known = cell.known_classes(built.plan.interface.enums)
+    binder = Binder(cell.import_name, recipe.source, known, session.library_classes)
+    instances = Instances(snapshot, built, binder, functools.partial(session.home_of, cell))
+    try:
+        binder.bind_cell(as_binary(recipe, built, opened))
+    except UnusableError as error:
+        raise JitError(*error.args) from None
     binder.module.__name__ = recipe.options.name or cell.import_name
-    return Exports(binder.module, _public_names(binder.module), product.built.state, binder)
+    vtables = opened.link.vtables if opened.link else {}
+    names = _public_names(binder.module)
+    return Exports(binder.module, names, built.state, binder, instances, vtables)
 
 
 def _execute(recipe: Recipe, product: Product, module: ModuleType, library: CDLL) -> Exports:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from .pieces import Checked, Piece
+
 if TYPE_CHECKING:
     from .builder.cache import Entry
     from .builder.toolchain import Compiler
@@ -17,14 +19,6 @@ Row = tuple[int, str, str, float]
 
 
 @dataclass(frozen=True)
-class Checked:
-    """A cell's text with its checks on indices written in."""
-
-    text: str = ""  # empty if it needs no change
-    is_partial: bool = False  # a built-in array is indexed where no check could be written
-
-
-@dataclass(frozen=True)
 class IncludedCell:
     file: str  # as an #include names it
     source: str  # as it was typed
@@ -34,6 +28,8 @@ class IncludedCell:
     tier: str
     renamed: frozenset[str]
     types: frozenset[str]  # the keys of those that it binds
+    state: tuple[str, ...]
+    linkable: str  # `text`, with variables that other binaries can share
 
 
 @dataclass(frozen=True)
@@ -57,6 +53,7 @@ class Built:
     plan: Plan | None = None
     glue: GlueSources | None = None
     included: tuple[IncludedCell, ...] = ()
+    pieces: tuple[Piece, ...] = ()
     state: tuple[str, ...] = ()  # what would start over in a worker
     openmp: bool = False
     eigen: bool = False

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from .diagnostic import CELL
 from .errors import CompileError
 from .options import Language, Options
+from .pieces import Context, Taken
 
 MAX_SOURCE_BYTES = 4 * 2**20
 
@@ -20,11 +21,20 @@ class Recipe:
     first_line: int = 1  # the number that the editor gives to the source's first line
     cells: Mapping[str, Recipe] = field(default_factory=dict)  # named cells that it includes
     folder: str = field(default_factory=os.getcwd)  # where relative paths start
+    context: Context = field(default_factory=Context)
 
     @property
     def numbered_source(self) -> str:
         """The source, padded so that its lines have the editor's numbers."""
         return "\n" * (self.first_line - 1) + self.source
+
+    @property
+    def text(self) -> str:
+        """As it is compiled."""
+        return self.context.edited(self.numbered_source)
+
+    def all_taken(self) -> list[Taken]:
+        return [part for cell in (*self.all_cells().values(), self) for part in cell.context.taken]
 
     def all_cells(self) -> dict[str, Recipe]:
         """The included cells at any depth, each after those that it includes."""
@@ -37,12 +47,14 @@ class Recipe:
     def sources(self) -> dict[str, str]:
         """Its own text and the included cells', by the names that compilers are given."""
         cells = {f"{name}.h": cell.numbered_source for name, cell in self.all_cells().items()}
-        return {CELL: self.numbered_source, **cells}
+        taken = {part.name: f"#line {part.line}\n{part.source}" for part in self.all_taken()}
+        return {**taken, CELL: self.numbered_source, **cells}
 
     def key(self) -> dict[str, str]:
         key = {f"option {name}": repr(value) for name, value in self.options.keyed().items()}
-        key |= {f"cell {name}": cell.numbered_source for name, cell in self.all_cells().items()}
-        return key | {"the first line's number": str(self.first_line)}
+        for name, cell in self.all_cells().items():
+            key[f"cell {name}"] = cell.numbered_source + "".join(cell.context.key().values())
+        return key | self.context.key() | {"the first line's number": str(self.first_line)}
 
 
 def clean_source(text: str) -> str:

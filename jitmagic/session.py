@@ -6,20 +6,25 @@ import importlib.util
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from .cpp import lexical
+from .definitions import Definition, Definitions, Run
 from .inclusion import linked
+from .interface import Enum, Static
 from .product import Product
 from .recipe import Recipe
 from .runtime import loader
+from .runtime.statics import Home
 from .snapshot import Snapshot
+from .taking import Taking
 
 if TYPE_CHECKING:
+    from .instances import Instances
     from .runtime.binding.binder import Binder
 
 _GROWTH = 48 * 2**20
@@ -34,16 +39,34 @@ class Resolved:
     imported: Mapping[str, Load] = field(default_factory=dict)  # by Cython's import
     token: str = field(default_factory=lambda: os.urandom(8).hex())  # the same in every worker
     snapshot: Snapshot | None = None  # if it came from a pickle
+    origins: Mapping[str, Load] = field(default_factory=dict)  # by the file of each taken piece
+    first: Load | None = None  # of the same run, if this is a rebuild
+    run: Run | None = None
+    taking: Taking | None = None
+    own_variables: Home = field(default_factory=dict)
 
     @property
     def import_name(self) -> str:
         return f"_jitmagic_{self.token}"
 
-    def included_classes(self) -> dict[str, Any]:
+    @property
+    def variables(self) -> Home:
+        return self.first.cell.variables if self.first else self.own_variables
+
+    def known_classes(self, enums: Iterable[Enum]) -> dict[str, Any]:
+        """Those that other loads have bound. A rebuild keeps those of `enums` that it can."""
         binders = [load.exports.binder for load in self.included.values() if load.exports.binder]
-        everything = {name: made for binder in binders for name, made in binder.classes.items()}
-        own = [(n, c) for b in binders for n, c in b.classes.items() if c._jit_binder is b]
-        return everything | dict(own)
+        found = {name: made for binder in binders for name, made in binder.classes.items()}
+        found |= {n: c for b in binders for n, c in b.classes.items() if c._jit_binder is b}
+        for part in self.recipe.all_taken():
+            found |= {key: self.origins[part.file].binder.classes[key] for key in part.types}
+        earlier = self.first.binder.classes if self.first else {}
+        same = (
+            e.type.key
+            for e in enums
+            if getattr(earlier.get(e.type.key), "_jit_layout", "") == e.layout
+        )
+        return {key: earlier[key] for key in same} | found
 
 
 @dataclass(frozen=True)
@@ -54,6 +77,8 @@ class Exports:
     names: dict[str, Any]
     state: tuple[str, ...] = ()  # what would start over in a worker
     binder: Binder | None = None
+    instances: Instances | None = None
+    vtables: Mapping[str, tuple[int, int]] = field(default_factory=dict)
 
     @property
     def skipped(self) -> dict[str, str]:
@@ -89,6 +114,11 @@ class Load:
         return self.exports.module
 
     @property
+    def binder(self) -> Binder:
+        assert self.exports.binder
+        return self.exports.binder
+
+    @property
     def compiled(self) -> bool:
         return self.product.compiled
 
@@ -97,18 +127,60 @@ class Load:
         return self.product.built.kind == "program"
 
 
+@dataclass(eq=False)
+class Versions:
+    """The loads of one run. following.py adds one when something that it uses has changed."""
+
+    first: Load
+    latest: Load
+    seen: Mapping[str, Definition | None] = field(default_factory=dict)  # for the latest, by key
+    included: Mapping[str, Load] = field(default_factory=dict)  # their latest, at that time
+    alive: WeakSet[Load] = field(default_factory=WeakSet)
+    vtables: list[Mapping[str, tuple[int, int]]] = field(default_factory=list)
+    update: Callable[[], Load] | None = None  # while the latest may be outdated
+
+
+def versions_of(load: Load) -> Versions:
+    found: Versions | None = load.cell.run.state if load.cell.run else None
+    return found or Versions(load, load)
+
+
+def newest(load: Load) -> Load:
+    """It is rebuilt first if it is outdated."""
+    versions = versions_of(load)
+    return versions.update() if versions.update else versions.latest
+
+
 class Session:
     def __init__(self) -> None:
         self.named: dict[str, Load] = {}  # the newest of each name
         self.by_token: WeakValueDictionary[str, Load] = WeakValueDictionary()
         self.library_classes: WeakValueDictionary[str, Any] = WeakValueDictionary()
+        self.definitions = Definitions()
+        self.runs: WeakSet[Run] = WeakSet()
+        self._in_headers: dict[tuple[str, str], Home] = {}
         self._unpickled: list[Load] = []
         self._collected_at = _resident_size()
 
-    def resolve(self, recipe: Recipe) -> Resolved:
-        recipe = linked(recipe, {name: load.recipe for name, load in self.named.items()})
+    def resolve(self, run: Run) -> Resolved:
+        names = linked(run.recipe, {n: load.recipe for n, load in self.named.items()}).all_cells()
+        latest = {name: newest(self.named[name]) for name in names}
+        recipe = linked(run.recipe, {name: load.recipe for name, load in latest.items()})
         included = {name: self.named[name] for name in recipe.all_cells()}
-        return Resolved(recipe, included, self._imported(recipe))
+        run.included = tuple(load.cell.run for load in included.values() if load.cell.run)
+        origins = {file: x for load in latest.values() for file, x in load.cell.origins.items()}
+        first = run.state.first if run.state else None
+        return Resolved(
+            recipe, included, self._imported(recipe), origins=origins, first=first, run=run
+        )
+
+    def home_of(self, cell: Resolved, static: Static) -> Home:
+        """The variables of the run, or of the header, that this one belongs to."""
+        if static.header:
+            folder = (cell.snapshot or cell).recipe.folder
+            return self._in_headers.setdefault((folder, static.header), {})
+        load = cell.origins.get(static.file) or cell.included.get(static.file.removesuffix(".h"))
+        return (load.cell if load else cell).variables
 
     def _imported(self, recipe: Recipe) -> dict[str, Load]:
         if recipe.language != "cython":

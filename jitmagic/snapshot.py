@@ -4,13 +4,14 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from .builder.cache import Cache
 from .errors import JitError
 from .options import Options
+from .pieces import Checked, Context, Taken
 from .recipe import Recipe
 
 _ABSOLUTE_INCLUDE = re.compile(rb"""((?:\binclude|\bextern\s+from)\s*)["'<](/[^"'>\n]+)["'>]""")
@@ -65,9 +66,19 @@ class Snapshot:
         return Snapshot(recipe, files)
 
     def _with_relative_includes(self, recipe: Recipe) -> Recipe:
-        source = self._relative(recipe.source.encode(errors="surrogatepass"), "")
+        def relative(text: str) -> str:
+            return self._relative(text.encode(errors="surrogatepass"), "").decode(
+                errors="surrogatepass"
+            )
+
+        taken = tuple(replace(part, text=relative(part.text)) for part in recipe.context.taken)
         cells = {name: self._with_relative_includes(cell) for name, cell in recipe.cells.items()}
-        return replace(recipe, source=source.decode(errors="surrogatepass"), cells=cells)
+        return replace(
+            recipe,
+            source=relative(recipe.source),
+            cells=cells,
+            context=replace(recipe.context, taken=taken),
+        )
 
     def _relative(self, text: bytes, name: str) -> bytes:
         """The text of the file `name`, with no carried file included by its absolute path."""
@@ -105,10 +116,25 @@ def recipe_to_data(recipe: Recipe) -> dict[str, Any]:
         "first_line": recipe.first_line,
         "options": options | {"name": recipe.options.name},
         "cells": {name: recipe_to_data(cell) for name, cell in recipe.cells.items()},
-    }
+    } | ({"context": _context_to_data(recipe.context)} if recipe.context != Context() else {})
+
+
+def _context_to_data(context: Context) -> dict[str, Any]:
+    """Sets are sorted, so that equal contexts give equal bytes."""
+    taken = [asdict(part) | {"types": sorted(part.types)} for part in context.taken]
+    return asdict(context) | {"taken": taken, "renamed": sorted(context.renamed)}
+
+
+def _context_from_data(data: Mapping[str, Any]) -> Context:
+    taken = tuple(
+        Taken(**part | {"checked": Checked(**part["checked"]), "types": frozenset(part["types"])})
+        for part in data["taken"]
+    )
+    return Context(**{**data, "taken": taken, "renamed": frozenset(data["renamed"])})
 
 
 def recipe_from_data(data: Mapping[str, Any]) -> Recipe:
     cells = {name: recipe_from_data(cell) for name, cell in data["cells"].items()}
     options = Options(**data["options"])
-    return Recipe(data["language"], data["source"], options, data["first_line"], cells, folder="")
+    context = _context_from_data(data["context"]) if "context" in data else Context()
+    return Recipe(data["language"], data["source"], options, data["first_line"], cells, "", context)

@@ -161,7 +161,7 @@ class Kernel:
         self.client.control_channel.send(request)
         return self.client.get_control_msg(timeout=10)["content"]["subshell_id"]
 
-    def run(self, code, fails=False, interrupt_when=None, answers=None, subshell=None):
+    def run(self, code, fails=False, interrupt_when=None, answers=None, subshell=None, cell=None):
         """`interrupt_when` is asked, again and again, about the result so far."""
         content = {
             "code": code,
@@ -171,6 +171,7 @@ class Kernel:
         }
         message = self.client.session.msg("execute_request", content | {"store_history": True})
         message["header"] |= {"subshell_id": subshell} if subshell else {}
+        message["metadata"] |= {"cellId": cell} if cell else {}
         self.client.shell_channel.send(message)
         request = message["header"]["msg_id"]
         result, deadline = Result(), time.monotonic() + 60

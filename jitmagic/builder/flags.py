@@ -173,8 +173,9 @@ def openmp(compiler: Compiler, platform: str = sys.platform) -> Flags:
     )
 
 
-def shared_library(platform: str = sys.platform) -> list[str]:
+def shared_library(platform: str = sys.platform, redirectable: bool = False) -> list[str]:
+    """A `redirectable` one finds its own symbols through words that can be changed later."""
     if platform == "darwin":
         return ["-bundle", "-undefined", "dynamic_lookup"]
     # A cell's `link` or `y1` must mean its own, and not the C library's.
-    return ["-shared", "-Wl,-Bsymbolic"]
+    return ["-shared", *["-Wl,-Bsymbolic"] * (not redirectable)]

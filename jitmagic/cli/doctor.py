@@ -12,6 +12,7 @@ from typing import Any
 from .. import __version__
 from ..api import run_cell
 from ..builder.cache import Cache
+from ..definitions import Run
 from ..errors import JitError, ToolchainError
 from ..options import Language, resolve
 from ..recipe import Recipe
@@ -50,7 +51,7 @@ def doctor() -> None:
 
 def _probe(language: Language, source: str) -> str:
     options = resolve(language, {"force": True, "quiet": True})
-    load = run_cell(Recipe(language, source, options), Reporter(options))
+    load = run_cell(Run(Recipe(language, source, options)), Reporter(options))
     if (answer := load.module.probe([6, 7])) != 42:
         raise ToolchainError(f"the probe says that 6 times 7 is {answer}")
     compiler = load.product.compiler

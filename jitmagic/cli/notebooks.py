@@ -12,7 +12,6 @@ from typing import Any
 
 from .. import flagline
 from ..errors import JitError, OptionError
-from ..inclusion import linked
 from ..options import SETTINGS, Language, resolve, specs_for, split_words
 from ..recipe import Recipe, clean_source
 
@@ -30,6 +29,10 @@ class NotebookCell:
     written: Mapping[str, str] = field(default_factory=dict)  # by %%writefile so far, by full path
     skipped: str = ""
     error: JitError | None = None
+
+    @property
+    def needs_earlier_cells(self) -> bool:
+        return bool(self.recipe and (self.recipe.language == "cpp" or ".h" in self.recipe.source))
 
     @contextlib.contextmanager
     def in_its_folder(self, scratch: str) -> Iterator[Recipe]:
@@ -77,7 +80,6 @@ class _Reader:
         self.folder = folder
         self.settings: dict[str, Any] = {}
         self.written: dict[str, str] = {}
-        self.named: dict[str, Recipe] = {}
         self.unknown: set[str] = set()  # headers whose cells had to be skipped
 
     def read(self, place: str, source: str) -> NotebookCell | None:
@@ -117,10 +119,8 @@ class _Reader:
             self.unknown.add(f"{options.name}.h")
             cell.skipped = f"it includes {needed[0]}, whose cell was skipped"
             return
-        cell.recipe = linked(replace(recipe, options=replace(options, force=False)), self.named)
-        if options.name:
-            self.named[options.name] = cell.recipe
-            self.unknown.discard(f"{options.name}.h")
+        cell.recipe = replace(recipe, options=replace(options, force=False))
+        self.unknown.discard(f"{options.name}.h")
 
     def _write(self, line: str, body: str) -> None:
         words = split_words(line, "the magic's line")

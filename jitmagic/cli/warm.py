@@ -1,10 +1,9 @@
 """jitmagic warm NOTEBOOK..."""
 
-import functools
 import textwrap
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed, wait
 
 from .. import support
 from ..builder import background, process
@@ -12,18 +11,27 @@ from ..builder.build import Build
 from ..builder.cache import Cache
 from ..cython import shared
 from ..errors import JitError
-from ..pipeline import build_cell
 from ..product import LIBRARY
 from ..reporting import Silent
 from .notebooks import NotebookCell, read_cells
+from .replay import Replay
 
 
 def warm(paths: Sequence[str]) -> None:
-    cells = [cell for path in paths for cell in read_cells(path)]
+    notebooks = [read_cells(path) for path in paths]
+    cells = [cell for listed in notebooks for cell in listed]
     cancelled = threading.Event()
     with ThreadPoolExecutor(process.job_count()) as pool:
         try:
-            jobs = {pool.submit(functools.partial(_warm, cell, cancelled)): cell for cell in cells}
+            jobs: dict[Future[str], NotebookCell] = {}
+            for listed in notebooks:
+                replay, previous = Replay(), None
+                for cell in listed:
+                    if cell.needs_earlier_cells:
+                        job = previous = pool.submit(_warm, cell, replay, previous, cancelled)
+                    else:
+                        job = pool.submit(_warm, cell, Replay(), None, cancelled)
+                    jobs[job] = cell
             for count, job in enumerate(as_completed(jobs), 1):
                 print(f"[{count}/{len(cells)}] {jobs[job].place}: {job.result()}", flush=True)
         except BaseException:
@@ -45,7 +53,10 @@ def warm(paths: Sequence[str]) -> None:
         raise JitError("\n\n".join([f"{len(failures)} of {len(cells)} cells failed", *details]))
 
 
-def _warm(cell: NotebookCell, cancelled: threading.Event) -> str:
+def _warm(
+    cell: NotebookCell, replay: Replay, previous: Future[str] | None, cancelled: threading.Event
+) -> str:
+    wait([previous] if previous else [])
     if cell.recipe and cell.recipe.options.pgo:
         cell.skipped = "--pgo would run it"
     if cell.skipped or cell.error:
@@ -57,7 +68,7 @@ def _warm(cell: NotebookCell, cancelled: threading.Event) -> str:
             Build(recipe.folder, Silent()) as build,
         ):
             build.monitor.cancelled = cancelled
-            product = build_cell(build, recipe)
+            product = replay.build(build, recipe)[1]
             if product.built.kind != "program":
                 needs = support.needed(product.compiler, product.entry.read(LIBRARY))
                 needs += [shared.task(product.compiler)] if product.built.shares_support else []

@@ -14,7 +14,8 @@ from ..builder.unit import Unit
 from ..diagnostic import CELL, Diagnostic
 from ..errors import CompileError, NoInstanceError, missing_symbols
 from ..interface import Plan
-from ..product import Built, Checked, GlueSources, Row
+from ..pieces import Checked
+from ..product import Built, GlueSources, Row
 from ..runtime.loader import demangled
 from . import data, gluing, listing, prelude, reading
 from .gluing import Part
@@ -67,8 +68,9 @@ class BoundCell:
             else units
         )
         units, found = reading.read(units, space, instance, loops=listing)
-        if instance:
-            _check_instance(instance, found)
+        _check(instance, found)
+        is_shared = bool(found.interface.statics or found.interface.polymorphic)
+        units = replace(units, exports=units.shares and is_shared)
         plan, glue = make_plan(found.interface, units.tier == "eigen")
         objects = [space.file("cell.o"), ""]
 
@@ -76,7 +78,7 @@ class BoundCell:
             task = compiling.object_task(unit, units.recipe.options.force and not instance)
             objects[1] = space.need(task).file(OBJECT)
 
-        unit_with = functools.partial(units.bound, found.text, found.checked)
+        unit_with = functools.partial(units.bound, found.linkable, found.checked)
         own = Part(glue, False, unit_with, lambda unit: run(unit, found))
         shared = Part(glue, True, units.shared_glue, run_shared)
         if found.errors:  # the cell is most likely wrong, and its glue would only add echoes
@@ -90,7 +92,7 @@ class BoundCell:
             return cls._made(replace(units, tier="everything"), instance, space, run, listing)
         if error and found.checked.text and own.attempt(replace(emitted, text="")):
             # Errors must be about the text as it was written.
-            own.unit_with = functools.partial(units.bound, found.text, Checked(is_partial=True))
+            own.unit_with = functools.partial(units.bound, found.linkable, Checked(is_partial=True))
             error = own.attempt(emitted)
         if error:
             own.leave_out(emitted, error)
@@ -149,6 +151,7 @@ class BoundCell:
             or any(name.encode() in linked for name in _STARTS_A_THREAD),
             state=(*plan.interface.state, *hidden),
             included=units.included,
+            pieces=() if units.compiler.family == "nvcc" else self.reading.pieces,
             glue=GlueSources(
                 units.tier,
                 self.reading.renamed,
@@ -160,14 +163,15 @@ class BoundCell:
         )
 
 
-def _check_instance(instance: Instance, found: Reading) -> None:
+def _check(instance: Instance | None, found: Reading) -> None:
     if found.refusal:
         raise NoInstanceError(found.refusal)
     if found.needed_state:
+        subject = instance.template.name.path if instance else "this cell"
         raise CompileError(
-            f"{instance.template.name.path} cannot be instantiated from Python: it would get a "
-            f"second copy of the variable '{found.needed_state}'. Call it from a plain function "
-            "in the cell."
+            f"{subject} would get a second copy of the variable '{found.needed_state}', which "
+            "cannot be shared. If that is static in a header, or its type has no name, declare it "
+            "inline with a named type."
         )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..builder import compiling
 from ..builder.build import Workspace
 from ..errors import CompileError
-from ..product import Checked
+from ..pieces import Checked
 from .lexical import literal
 from .units import Units
 

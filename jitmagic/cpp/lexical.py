@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _COMMENT = r"//(?:\\\n|[^\n])*|/\*.*?\*/"
 _LITERAL = (
@@ -59,3 +59,9 @@ def literal(value: object) -> str:
     if isinstance(value, int):
         return f"{value % 2**64}ULL" if value >= 0 else f"({value + 1}LL - 1)"
     return value.hex() if isinstance(value, float) and math.isfinite(value) else ""
+
+
+def scoped_macros(definitions: Collection[tuple[str, str]]) -> tuple[str, str]:
+    """Directives to put before and after a text. Each has a name, and what follows that."""
+    before = (f'#pragma push_macro("{n}")\n#undef {n}\n#define {n}{v}\n' for n, v in definitions)
+    return "".join(before), "".join(f'#pragma pop_macro("{name}")\n' for name, _ in definitions)

@@ -11,12 +11,13 @@ from ..builder.build import Workspace
 from ..builder.compiling import OBJECT
 from ..builder.unit import Unit
 from ..errors import CompileError, OptionError
-from ..product import EXECUTABLE, LIBRARY, Built, Checked, Row
+from ..pieces import Checked, Choice, Node
+from ..product import EXECUTABLE, LIBRARY, Built, Row
 from ..project import Project
 from . import library_headers, listing, reading
 from .bound import BoundCell
 from .reader.requests import Instance, Outline
-from .setup import units_for
+from .setup import refuse_state, units_for
 from .units import Units
 
 
@@ -35,7 +36,7 @@ def make_binary(project: Project, instance: Instance | None, space: Workspace) -
         )
         if not cell.reading.has_main or project.options.bind or instance:
             return cell.linked(
-                lambda objects: _link_module(units, space, [*objects, *extras], bound=True)
+                lambda objects: _link_module(cell.units, space, [*objects, *extras], bound=True)
             )
         outline = replace(outline, kind="program")  # it took the headers to find main()
     if outline.kind == "program":
@@ -57,10 +58,25 @@ def make_listing(project: Project, space: Workspace) -> list[Row]:
     return listing.rows(space, unit, reading.read(units, space, loops=True)[1].loops)
 
 
+def make_choice(
+    project: Project,
+    nodes: tuple[Node, ...],
+    named: frozenset[int],
+    optional: frozenset[int],
+    retired: frozenset[str],
+    space: Workspace,
+) -> Choice:
+    """A program, or a cell with its own module, is a file of its own."""
+    units, outline = _outlined(project, None, space, [node.piece.body for node in nodes])
+    if outline.kind != "bound":
+        return Choice()
+    return reading.choice(units, space, nodes, named, optional, retired)
+
+
 def _outlined(
-    project: Project, instance: Instance | None, space: Workspace
+    project: Project, instance: Instance | None, space: Workspace, offered: Sequence[str] = ()
 ) -> tuple[Units, Outline]:
-    units = units_for(project, space)
+    units = units_for(project, space, offered)
     outline = reading.outline(units, space)
     if project.options.cuda or outline.has_kernel:
         tier = (
@@ -103,6 +119,7 @@ def _program(project: Project, units: Units, outline: Outline, space: Workspace)
 
 
 def _own_module(project: Project, units: Units, outline: Outline, space: Workspace) -> Built:
+    refuse_state(units.included)
     output, unit = space.file("cell.o"), units.own_module(outline.kind)
     backend = (
         [units.nanobind_source()]
@@ -141,7 +158,7 @@ def _beside[T](
 def _link_module(units: Units, space: Workspace, objects: Sequence[str], bound: bool) -> str:
     watched = support.watch_flags(units.host) if bound else []
     words = [
-        *flags.shared_library(),
+        *flags.shared_library(redirectable=units.exports),
         *support.link_flags(units.host),
         *watched,
         *(support.openmp_guard(units.host)[1] if units.openmp else []),

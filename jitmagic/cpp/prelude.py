@@ -42,6 +42,11 @@ def for_includes(texts: Iterable[str]) -> str:
     )
 
 
+def has(header: str) -> bool:
+    """Whether some tier has this one, which is written with its brackets."""
+    return header[:1] == "<" and header[1:-1] in _tiers_of_headers()
+
+
 def opening_includes(program: str) -> str:
     """The standard headers with which a program starts, if any of them is slow to compile."""
     line = rf"\s*#\s*include\s*<({_SLOW_HEADER})>"

@@ -10,12 +10,23 @@ from ..builder.flags import Flags
 from ..builder.inputs import fingerprint
 from ..builder.toolchain import Compiler
 from ..builder.versions import package_folder
-from ..product import Checked
+from ..pieces import Checked, Choice, Node
 from ..support import NATIVE
-from . import constants, prelude
+from . import constants, lexical, prelude
 from .reader import client
-from .reader.requests import Check, Checks, Instance, Outline, Read, Reading, Save, Skim, Source
-from .units import Units, as_header
+from .reader.requests import (
+    Check,
+    Checks,
+    Choose,
+    Instance,
+    Outline,
+    Read,
+    Reading,
+    Save,
+    Skim,
+    Source,
+)
+from .units import Units
 
 _SAVED = "prelude.pch"
 _FIXED = (
@@ -45,10 +56,10 @@ def read(
     """Returns the units too, with the prelude that was chosen."""
     options = units.recipe.options
     known = frozenset(instance.known if instance else ()).union(*(c.types for c in units.included))
-    renamed = frozenset(instance.renamed if instance else ())
-    renamed = renamed.union(*(cell.renamed for cell in units.included))
+    known = known.union(*(part.types for part in units.recipe.all_taken()))
+    renamed = _renamed(units).union(instance.renamed if instance else ())
     space.depend_on([_bindings()])  # another libclang may read the cell otherwise
-    texts = units.recipe.source, *(cell.text for cell in units.included)
+    texts = units.recipe.source, *units.headers().values()
     tests = dict.fromkeys(_FEATURE_TEST.findall("\n".join(texts)), "i8")
     features = constants.values(units, space, "", tests) if tests else {}
 
@@ -65,6 +76,9 @@ def read(
             loops,
             values,
             _checks(units),
+            units.given,
+            units.recipe.context.settings,
+            units.shares,
         )
         found: Reading = client.ask(space.monitor, "Reading the cell", request)
         return found
@@ -82,6 +96,34 @@ def read(
     unknown = found.unknown_constants
     values = constants.values(units, space, found.text, unknown) if unknown else {}
     return units, at(tier, despite_errors=True, values=values)
+
+
+def choice(
+    units: Units,
+    space: Workspace,
+    nodes: tuple[Node, ...],
+    named: frozenset[int],
+    optional: frozenset[int],
+    retired: frozenset[str],
+) -> Choice:
+    space.depend_on([_bindings()])
+    quoted = [name[1:] for name in lexical.includes(units.recipe.source) if name[0] == '"']
+    space.inputs.add_missing(".", quoted, space.folder)
+    tried = []
+    for tier in prelude.from_here(units.tier):
+        source = _over_prelude(units, space, tier)
+        request = Choose(source, nodes, named, optional, retired, _renamed(units))
+        found, files = client.ask(space.monitor, "Reading the cell", request)
+        space.depend_on(os.path.normpath(file) for file in files)
+        tried.append(found)
+        if not found.errors:
+            break
+    best: Choice = min(tried, key=lambda one: one.errors)
+    return best
+
+
+def _renamed(units: Units) -> frozenset[str]:
+    return units.recipe.context.renamed.union(*(cell.renamed for cell in units.included))
 
 
 def checked_program(units: Units, space: Workspace) -> Checked:
@@ -115,9 +157,9 @@ def _source(units: Units, saved: tuple[str, ...]) -> Source:
     return Source(
         units.recipe.folder,
         (*_folders(chosen, ""), *_arguments(units), *paths, "-idirafter", ".", *saved),
-        units.recipe.numbered_source,
+        units.recipe.text,
         opening,
-        {cell.file: as_header(cell) for cell in units.included},
+        units.headers(),
         units.host.identity_macros,
     )
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..builder import advice, flags
@@ -10,16 +11,19 @@ from ..builder.flags import Flags
 from ..builder.toolchain import Compiler
 from ..diagnostic import Diagnostic
 from ..errors import ToolchainError, compile_error
-from ..product import Checked, IncludedCell
+from ..pieces import Checked
+from ..product import IncludedCell
 from ..project import Project
 from . import lexical, prelude, reading
 from .units import Units, include_lines
 
 
-def units_for(project: Project, space: Workspace) -> Units:
+def units_for(project: Project, space: Workspace, offered: Sequence[str] = ()) -> Units:
+    """`offered` has the texts of pieces that the cell may come to take."""
     recipe, compiler = project.recipe, project.compiler
     cells = [recipe, *recipe.all_cells().values()]
-    texts = project.with_local_headers([include_lines(cell) + cell.source for cell in cells])
+    texts = [include_lines(cell) + cell.source for cell in cells]
+    texts = project.with_local_headers([*texts, *offered, *(p.text for p in recipe.all_taken())])
     libraries, openmp = project.library_flags(space), project.wants_openmp(texts)
     if openmp:
         libraries += flags.openmp(compiler)
@@ -46,23 +50,32 @@ def units_for(project: Project, space: Workspace) -> Units:
 
 def _included(name: str, units: Units, space: Workspace) -> IncludedCell:
     units, found = reading.read(units, space)
-    for variable in found.interface.state:
-        problem = (
-            f"{name}.h cannot be included: this cell would get a second copy of its "
-            f"variable '{variable}'. Make that a field of a class."
-        )
-        raise compile_error([Diagnostic("error", problem)])
-    recipe, interface = units.recipe, found.interface
+    recipe, interface, (text, linkable) = units.recipe, found.interface, found.without_main
     return IncludedCell(
         f"{name}.h",
         recipe.numbered_source,
-        lexical.define_lines(recipe.options.define) + include_lines(recipe),
-        found.without_main,
+        recipe.context.opening
+        + lexical.define_lines(recipe.options.define)
+        + include_lines(recipe),
+        text,
         Checked(is_partial=units.checks) if found.has_main else found.checked,
         units.tier,
         found.renamed,
         frozenset(declared.type.key for declared in interface.types),
+        interface.state,
+        linkable,
     )
+
+
+def refuse_state(included: Iterable[IncludedCell]) -> None:
+    """For a module that is not bound by our glue, and so shares no variables."""
+    for cell in included:
+        for variable in cell.state:
+            problem = (
+                f"{cell.file} cannot be included: this cell would get a second copy of its "
+                f"variable '{variable}'. Make that a field of a class."
+            )
+            raise compile_error([Diagnostic("error", problem)])
 
 
 def _eigen(space: Workspace, compiler: Compiler, chosen: Flags) -> Flags:

@@ -1,8 +1,10 @@
 """The flags and the text with which each kind of C++ cell is compiled. It runs nothing."""
 
+import functools
 import os
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ..builder import cuda, flags
@@ -12,7 +14,8 @@ from ..builder.unit import Unit
 from ..builder.versions import package_folder
 from ..diagnostic import CELL, Diagnostic
 from ..interface import RENAMED
-from ..product import Checked, IncludedCell
+from ..pieces import Checked, Taken
+from ..product import IncludedCell
 from ..recipe import Recipe
 from ..support import NATIVE
 from . import lexical, prelude
@@ -39,6 +42,12 @@ class Units:
     tier: str  # the least prelude that has what the cell includes
     included: tuple[IncludedCell, ...] = ()
     library_headers: Flags = field(default_factory=Flags)  # for a compiler, and not the reader
+    exports: bool = False  # other binaries must find its variables and its tables of virtuals
+
+    @property
+    def shares(self) -> bool:
+        """Whether binaries can be pointed at each other's variables."""
+        return sys.platform == "linux" and self.compiler.family != "nvcc"
 
     @property
     def has_libraries(self) -> bool:
@@ -69,6 +78,7 @@ class Units:
 
     def bound_flags(self) -> Flags:
         defaults, defines, debug = self.module_defaults, ["JIT_GLUE"], self.recipe.options.debug
+        defaults += ["-fno-semantic-interposition"] * (self.host.family == "gcc")
         if sys.platform == "linux" and self.compiler.family != "nvcc":  # the runtime handles them
             checks = f"{_CHECKS},{_DEBUG_CHECKS}" if debug else _CHECKS
             defaults += [f"-fsanitize={checks}", f"-fno-sanitize-recover={checks}"]
@@ -110,7 +120,12 @@ class Units:
 
     @property
     def opening(self) -> str:
-        """What the magic's line adds between the prelude and the cell."""
+        """What stands between the prelude and the cell."""
+        return self.recipe.context.opening + self.given
+
+    @property
+    def given(self) -> str:
+        """What the magic's line adds."""
         return lexical.define_lines(self._late_macros) + include_lines(self.recipe)
 
     def program(self, checked: Checked) -> Unit:
@@ -133,7 +148,8 @@ class Units:
 
     def bound(self, text: str, checked: Checked, glue: str) -> Unit:
         chosen = self.bound_flags()
-        unit = self._checked_unit(chosen, "Compiling the cell", self.opening, text, checked)
+        opening = "#pragma GCC visibility push(default)\n" * self.exports + self.opening
+        unit = self._checked_unit(chosen, "Compiling the cell", opening, text, checked)
         return _with_glue(replace(unit, prelude=prelude.path(self.tier)), glue)
 
     def shared_glue(self, glue: str) -> Unit:
@@ -176,23 +192,30 @@ class Units:
     def _checked_unit(
         self, chosen: Flags, stage: str, opening: str, text: str, checked: Checked
     ) -> Unit:
-        cells = self.included if self.checks else ()
-        is_partial = checked.is_partial or any(cell.checked.is_partial for cell in cells)
+        others = [c.checked for c in self.included] + [p.checked for p in self.recipe.all_taken()]
+        is_partial = any(text.is_partial for text in (checked, *others * self.checks))
         chosen = self.library_headers + chosen + Flags(code=_BOUNDS * is_partial)
         unit = self._unit(chosen, stage, opening, checked.text or text)
-        cells = tuple(replace(cell, text=cell.checked.text or cell.text) for cell in cells)
-        return replace(unit, headers={**unit.headers, **{c.file: as_header(c) for c in cells}})
+        return replace(unit, headers=self.headers(self.checks))
+
+    def headers(self, checked: bool = False) -> dict[str, str]:
+        """Those that stand for other cells."""
+        cells = (replace(c, text=c.checked.text * checked or c.linkable) for c in self.included)
+        taken = {p.file: p.checked.text * checked or p.text for p in self.recipe.all_taken()}
+        return taken | {cell.file: as_header(cell) for cell in cells}
 
     def _unit(self, chosen: Flags, stage: str, opening: str, text: str) -> Unit:
-        sources = {cell.file: cell.source for cell in self.included}
+        taken = {part.name: part for part in self.recipe.all_taken()}
+        sources = {name: part.source for name, part in taken.items()}
+        sources |= {cell.file: cell.source for cell in self.included}
         return Unit(
             self.compiler,
             chosen.without_link(),
             stage,
             f'#line 1 "<options>"\n{opening}#line 1 "{CELL}"\n{text}',
-            sources={CELL: self.recipe.numbered_source, **sources},
-            headers={cell.file: as_header(cell) for cell in self.included},
-            reword=_reworded,
+            sources={**sources, CELL: self.recipe.numbered_source},
+            headers=self.headers(),
+            reword=functools.partial(_reworded, taken),
         )
 
 
@@ -217,10 +240,12 @@ def _with_glue(unit: Unit, glue: str) -> Unit:
     )
 
 
-def _reworded(diagnostic: Diagnostic) -> Diagnostic:
+def _reworded(taken: Mapping[str, Taken], diagnostic: Diagnostic) -> Diagnostic:
     text = diagnostic.message.replace(RENAMED, "").replace("std::__cxx11::", "std::")
-    notes = tuple(map(_reworded, diagnostic.notes))
-    line = 0 if diagnostic.file == "<options>" else diagnostic.line
     text = text.replace("std::basic_string<char>", "std::string")
-    text = text.replace("jit::detail::Subscript", "size_t")
-    return replace(diagnostic, message=text, notes=notes, line=line)
+    text = text.replace("jit::detail::Subscript", "size_t").replace("jit_unnamed::", "")
+    line, source = 0 if diagnostic.file == "<options>" else diagnostic.line, diagnostic.source
+    if part := taken.get(diagnostic.file):  # its own cell has shown its warnings
+        line, source = line + part.line - 1, source * (diagnostic.severity != "warning")
+    notes = tuple(_reworded(taken, note) for note in diagnostic.notes)
+    return replace(diagnostic, message=text, notes=notes, line=line, source=source)

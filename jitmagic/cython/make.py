@@ -24,7 +24,7 @@ from ..project import Project
 from . import directives, guarding, pgo, setup_code, shared, state
 from .names import SHARED_MODULE
 from .translate import Translation, translate
-lazy from ..cpp.setup import units_for
+lazy from ..cpp.setup import refuse_state, units_for
 lazy from ..cpp.units import as_header
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.h")
@@ -112,6 +112,7 @@ class _Maker:
         self.included: tuple[IncludedCell, ...] = ()
         if project.recipe.cells:
             self.included = units_for(self.project, space).included
+            refuse_state(self.included)
 
     def make(self) -> Built:
         module, extra = self.translation.module, Flags()
@@ -184,6 +185,7 @@ class _Maker:
         if self.included:
             sources = {**unit.sources, **{cell.file: cell.source for cell in self.included}}
             headers = {cell.file: as_header(cell) for cell in self.included}
+            headers |= {part.file: part.text for part in self.project.recipe.all_taken()}
             unit = replace(unit, sources=sources, headers=headers)
         try:
             compiling.compile_unit(self.space, unit, self.space.file("cell.o"))

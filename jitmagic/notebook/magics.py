@@ -22,6 +22,7 @@ from ..reporting import Reporter
 from .typed import TypedCells
 lazy from .. import flagline
 lazy from ..cli.main import run
+lazy from ..definitions import Run
 lazy from ..recipe import Recipe, clean_source
 lazy from .namespace import Namespace
 lazy from .presenting import run_and_present
@@ -81,7 +82,8 @@ class JitMagics(_Settings):  # type: ignore[misc]
         recipe = Recipe(language, clean_source(source), options.merged(flags, "--{}"), first_line)
         self._namespace = self._namespace or Namespace(self.shell)
         try:
-            run_and_present(recipe, self.new_reporter(recipe.options), self._namespace)
+            run = Run(recipe, self.typed.cell_id(cell or line), is_in_notebook=language == "cpp")
+            run_and_present(run, self.new_reporter(recipe.options), self._namespace)
         except KeyboardInterrupt as stop:
             stop._render_traceback_ = lambda: ["\x1b[31mKeyboardInterrupt\x1b[0m"]  # type: ignore[attr-defined]
             raise

@@ -5,8 +5,10 @@ import re
 from typing import Any, NoReturn
 
 from ..cpp import lexical
+from ..definitions import Run
 from ..errors import CompileError, NotBoundError
 from ..recipe import Recipe
+from ..runtime.binding.modules import Module
 from ..session import Load
 
 _UNDECLARED = re.compile(
@@ -48,6 +50,9 @@ class Namespace:
                 replaced.append(f"the builtin {name}")
             elif user_names.get(name, value) is not value and not self._origin(name):
                 replaced.append(f"the variable {name}")
+        for name, value in names.items():
+            if self._origin(name):
+                _reopen(value, user_names[name])
         names |= self._extras(load, names)
         for name in set(load.exports.variables) - names.keys():
             if self._origin(name):  # an old version must not pass for what is now a global
@@ -85,11 +90,13 @@ class Namespace:
         origin = self._origin(name)
         return bool(origin and (to_unbound or name not in origin.exports.names))
 
-    def advise(self, error: CompileError, recipe: Recipe) -> None:
+    def advise(self, error: CompileError, run: Run) -> None:
+        recipe = run.recipe
         messages = "\n".join(found.message for found in error.diagnostics)
         for name in dict.fromkeys("".join(groups) for groups in _UNDECLARED.findall(messages)):
             origin = self._origin(name)
-            if origin and origin.recipe.language == recipe.language == "cpp":
+            is_own = origin and origin.cell.run and run.replaces(origin.cell.run)
+            if origin and origin.recipe.language == recipe.language == "cpp" and not is_own:
                 cell = origin.recipe.options.name
                 remedy = (
                     f'Add #include "{cell}.h".'
@@ -97,7 +104,7 @@ class Namespace:
                     else 'Give that one a name with -n NAME, and add #include "NAME.h" here.'
                 )
                 error.advise(
-                    f"{name} is from another cell, and each cell is a file of its own. {remedy}"
+                    f"{name} is from another cell, and this one is a file of its own. {remedy}"
                 )
                 break
         stale = [name for name in self._origins if self._is_usable(name) and _defines(recipe, name)]
@@ -111,6 +118,19 @@ class Namespace:
     def _origin(self, name: str) -> Load | None:
         value, load = self._origins.get(name, (None, None))
         return load if load and self._shell.user_ns.get(name) is value else None
+
+
+def _reopen(scope: Any, earlier: Any) -> None:
+    """A namespace keeps the members that other cells gave it."""
+    if not all(isinstance(x, Module) and not hasattr(x, "__jit_load__") for x in (scope, earlier)):
+        return
+    for name in (name for name in dir(earlier) if name[0] != "_"):
+        if name in dir(scope):
+            _reopen(vars(scope).get(name), vars(earlier).get(name))
+        elif name in vars(earlier):
+            setattr(scope, name, vars(earlier)[name])
+        else:  # a variable
+            setattr(type(scope), name, vars(type(earlier))[name])
 
 
 def _is_an_edit(load: Load, earlier: Load) -> bool:

@@ -3,6 +3,7 @@
 import types
 
 from ..api import run_cell
+from ..definitions import Run
 from ..errors import CompileError
 from ..product import Product
 from ..recipe import Recipe
@@ -15,7 +16,7 @@ _MOST_SKIPPED = 10
 _MOST_NAMED = 30
 
 
-def run_and_present(recipe: Recipe, reporter: Reporter, namespace: Namespace) -> None:
+def run_and_present(run: Run, reporter: Reporter, namespace: Namespace) -> None:
     def before_running(recipe: Recipe, product: Product, seconds: float) -> None:
         if product.built.kind == "program":
             hint = " \u00b7 to call its functions from Python, add --bind"
@@ -25,9 +26,9 @@ def run_and_present(recipe: Recipe, reporter: Reporter, namespace: Namespace) ->
             _annotate(recipe, product)
 
     try:
-        load = run_cell(recipe, reporter, before_running)
+        load = run_cell(run, reporter, before_running)
     except CompileError as error:
-        namespace.advise(error, recipe)
+        namespace.advise(error, run)
         raise error.with_traceback(None) from None
     if load.is_program:
         return
@@ -36,8 +37,10 @@ def run_and_present(recipe: Recipe, reporter: Reporter, namespace: Namespace) ->
     if namesakes := listed(namespace.namesakes(load)):
         left_out += f"\nPrivate here, and so still an earlier cell's in Python: {namesakes}"
     notes = f" \u00b7 replaces {listed(replaced, 4)}" if replaced else ""
+    titles = list(load.cell.taking.titles) if load.cell.taking else []
+    notes = f" \u00b7 uses {listed(titles)}" * bool(titles) + notes
     reporter.summary(_defined(load) + _timing(load.product, load.seconds) + notes + left_out)
-    _annotate(recipe, load.product)
+    _annotate(load.recipe, load.product)
     current.collect()
 
 

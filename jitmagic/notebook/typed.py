@@ -7,12 +7,19 @@ from typing import Any
 class TypedCells:
     def __init__(self) -> None:
         self._running: list[str] = []  # several, since a magic such as %%capture runs its body
+        self._ids: list[str | None] = []
 
     def begin(self, info: Any) -> None:
         self._running.append(info.raw_cell or "")
+        self._ids.append(info.cell_id)
 
     def end(self, result: Any) -> None:
-        del self._running[-1:]
+        del self._running[-1:], self._ids[-1:]
+
+    def cell_id(self, body: str) -> str | None:
+        """None for a magic that Python code runs, since one cell may run many of those."""
+        is_typed = any(_essence(cell).endswith(_essence(body)) for cell in self._running)
+        return next(filter(None, self._ids), None) if is_typed else None
 
     def body(self, magic: str, given: str) -> tuple[str, int]:
         """The magic's body, and the number that the editor gives to its first line."""

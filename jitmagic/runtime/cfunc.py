@@ -9,6 +9,7 @@ from .binding.pointers import CTYPES
 
 
 def as_ctypes(function: Any) -> Any:
+    getattr(function, "_jit_catch_up", bool)()
     details = getattr(function, "_jit_details", None)
     if details is None:
         raise TypeError(f"cfunc needs a function from a C++ cell, not {function!r}")

@@ -20,6 +20,7 @@ from ..errors import CacheError, CompileError, JitError, ToolchainError, missing
 from . import binding, guarding, openmp
 from .binding.memory import images
 from .lines import Origin
+from .statics import Link
 
 _process = ctypes.CDLL(None)
 _GONE = ModuleType("a released cell")
@@ -33,6 +34,7 @@ class Opened:
     libraries: Sequence[str] = ()  # the shared ones that it was linked to
     watched: Sequence[str] = ()  # the allocator's functions that it wraps
     module: ModuleType | None = None  # the binary's own, which is yet to run
+    link: Link | None = None
 
     def create_module(self, name: str) -> ModuleType:
         """Its file must still be there."""
@@ -86,12 +88,16 @@ def open_shared(scratch: str, binary: bytes) -> Opened:
     return _open(scratch, binary, os.RTLD_GLOBAL)
 
 
-def open_cell(scratch: str, binary: bytes, origin: Origin | None = None) -> Opened:
+def open_cell(
+    scratch: str, binary: bytes, origin: Origin | None = None, link: Link | None = None
+) -> Opened:
     with _keeping_floating_point_mode():
         if sys.platform == "linux":
             # A fault inside dlopen would leave its lock held, so the initialisers are run after.
             inert, initialisers = images.without_initialisers(binary)
             opened = _open(scratch, inert, 0)
+            if link:
+                link.before_initialisers(opened.library)
             guarding.start(opened.library, binary, initialisers, origin)
         else:
             opened = _open(scratch, binary, 0)

@@ -4,7 +4,6 @@ Stored pickles name `restore`, so it keeps its place and its arguments. tests/sa
 of each format.
 """
 
-import functools
 import io
 import os
 import pickle
@@ -13,6 +12,7 @@ import types
 import warnings
 import weakref
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from .. import pipeline, reporting, session
@@ -22,6 +22,7 @@ from ..snapshot import Snapshot, recipe_from_data, recipe_to_data
 from . import python_objects
 
 FORMAT = 2
+_FIRST, _AS_IT_WAS = "<first>", "_as_it_was"
 
 _lock = threading.RLock()
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
@@ -30,9 +31,8 @@ os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-d
 def restore(
     version: int, token: str, payload: bytes, needed: Mapping[str, Any]
 ) -> types.ModuleType:
-    """`needed` has the modules of the cells that this one includes or imports."""
-    by_token = session.current.by_token
-    if load := by_token.get(token):
+    """`needed` has the modules of the cells that this one includes, imports or takes from."""
+    if load := _unchanged(token):
         return load.module
     if version > FORMAT:
         raise JitError(
@@ -41,13 +41,29 @@ def restore(
     cells = {name: module.__jit_load__ for name, module in needed.items()}
     with _lock:
         # After a restart, stored objects get the classes of the cell that has just run.
+        by_token = session.current.by_token
         ours = (load for load in reversed(list(by_token.values())) if load.process == os.getpid())
         alike = (
-            x for x in ours if _payload(x) == payload and x.cell.imported.items() <= cells.items()
+            x
+            for x in filter(_is_unchanged, ours)
+            if _payload(x) == payload and x.cell.imported.items() <= cells.items()
         )
-        load = by_token.get(token) or next(alike, None) or _run(version, token, payload, cells)
-        by_token[token] = load
+        load = _unchanged(token) or next(alike, None)
+        token += _AS_IT_WAS * (token in by_token and load is None)
+        load = load or _run(version, token, payload, cells)
+        by_token.setdefault(token, load)
     return load.module
+
+
+def _unchanged(token: str) -> Load | None:
+    loads = map(session.current.by_token.get, (token, token + _AS_IT_WAS))
+    return next((load for load in loads if load and _is_unchanged(load)), None)
+
+
+def _is_unchanged(load: Load) -> bool:
+    """Whether its functions still run the code that it was built from."""
+    versions = session.versions_of(load)
+    return versions.latest is load and not versions.update
 
 
 def _run(version: int, token: str, payload: bytes, cells: Mapping[str, Load]) -> Load:
@@ -56,9 +72,10 @@ def _run(version: int, token: str, payload: bytes, cells: Mapping[str, Load]) ->
         data["recipe"]["options"]["unchecked"] = True  # as all cells were
     snapshot = Snapshot(recipe_from_data(data["recipe"]), data["files"])
     included = {name: cell for name, cell in cells.items() if name in snapshot.recipe.all_cells()}
-    imported = {name: cell for name, cell in cells.items() if name not in included}
+    origins = {name: cell for name, cell in cells.items() if name.endswith(".h")}
+    imported = {n: cell for n, cell in cells.items() if n.isidentifier() and n not in included}
     with snapshot.unpacked() as recipe, session.importable(imported):
-        cell = Resolved(recipe, included, imported, token, snapshot)
+        cell = Resolved(recipe, included, imported, token, snapshot, origins, cells.get(_FIRST))
         load = pipeline.run(session.current, cell, reporting.new_reporter(recipe.options))
     enable(load)
     return load
@@ -67,7 +84,7 @@ def _run(version: int, token: str, payload: bytes, cells: Mapping[str, Load]) ->
 def enable(load: Load) -> None:
     module: Any = load.module
     if load.exports.binder:
-        module._jit_reduce = functools.partial(_reduce_module, load)
+        module._jit_reduce = lambda: _reduce_module(session.newest(load))
     elif not load.is_program:
         module.__class__ = _Module
         python_objects.enable(module)
@@ -82,8 +99,6 @@ class _Module(types.ModuleType):
 
 
 def _reduce_module(load: Load) -> Any:
-    cells = {**load.cell.included, **load.cell.imported}
-    needed = {name: cell.module for name, cell in cells.items() if not cell.is_program}
     if load.exports.state and load.process == os.getpid() and load not in _warned:
         _warned.add(load)
         warnings.warn(
@@ -92,7 +107,22 @@ def _reduce_module(load: Load) -> Any:
             "seeds and state as arguments.",
             stacklevel=2,
         )
-    return restore, (FORMAT, load.cell.token, _payload(load), needed)
+    return _AsItWas(load).__reduce__()
+
+
+@dataclass(frozen=True)
+class _AsItWas:
+    """Stands for a module in a pickle. The module itself would give its newest version."""
+
+    load: Load
+
+    def __reduce__(self) -> Any:
+        cell = self.load.cell
+        cells = {**cell.included, **cell.imported, **cell.origins}
+        cells |= {_FIRST: cell.first} if cell.first else {}
+        stand_ins = {load: _AsItWas(load) for load in cells.values()}
+        needed = {name: stand_ins[load] for name, load in cells.items() if not load.is_program}
+        return restore, (FORMAT, cell.token, _payload(self.load), needed)
 
 
 _warned: weakref.WeakSet[Load] = weakref.WeakSet()

@@ -1,22 +1,26 @@
 """Finds the cell, writes its project, and builds the wheel."""
 
+import contextlib
 import os
 import re
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from ... import pipeline, reporting, session
+from ...builder.build import Build
 from ...builder.cache import Cache
-from ...cpp import lexical
 from ...errors import JitError, OptionError, ToolchainError
 from ...options import suggestion
-from ...product import IncludedCell, Product
+from ...pieces import Context
+from ...product import Product
 from ...recipe import Recipe
 from ...session import Load, Resolved
-from ..notebooks import read_cells
+from ..notebooks import NotebookCell, read_cells
+from ..replay import Replay
+from .flattening import flattened
 from .project import project_files
 
 _VERSION = re.compile(r"\d+(\.\d+)*((a|b|rc)\d+)?(\.post\d+)?(\.dev\d+)?(\+[a-z\d.]+)?")
@@ -28,9 +32,6 @@ def export(
     if not _VERSION.fullmatch(version):
         raise OptionError(f"--version must be a version such as 1.2.0, not {version!r}")
     load = _from_notebook(name, notebook) if notebook else _from_session(name)
-    if load.exports.binder and load.recipe.cells:  # the package must bind their classes as well
-        with load.snapshot.as_it_was() as recipe:
-            load = _loaded(_flattened(recipe, load.product.built.included))
     folder = Path(os.path.expanduser(output or name))
     _write(folder, project_files(name, version, load), force)
     print(f"Wrote {folder}. Install it with: pip install {folder.absolute()}")
@@ -49,48 +50,55 @@ def _from_session(name: str) -> Load:
             f"no cell named {name} has run here{suggestion(name, session.current.named)} "
             "(to read one from a saved notebook, add --from NOTEBOOK)"
         )
-    return session.current.named[name]
+    load = session.newest(session.current.named[name])
+    if not _needs_flattening(load.recipe, load.product):
+        return load
+    with load.snapshot.as_it_was() as recipe:
+        return _loaded(recipe, load.product)
 
 
 def _from_notebook(name: str, notebook: str) -> Load:
-    cells = {cell.recipe.options.name: cell for cell in read_cells(notebook) if cell.recipe}
-    if name not in cells:
-        hint = suggestion(name, filter(None, cells))
+    cells = [cell for cell in read_cells(notebook) if cell.recipe]
+    places = {cell.recipe.options.name: n for n, cell in enumerate(cells) if cell.recipe}
+    if name not in places:
+        hint = suggestion(name, filter(None, places))
         raise OptionError(
             f"{notebook} has no cell named {name} that can be read without running{hint}"
         )
-    with Cache().scratch() as scratch, cells[name].in_its_folder(scratch) as recipe:
+    replay, wanted = Replay(), cells[places[name]]
+    for cell in cells[: places[name]] if wanted.needs_earlier_cells else ():
+        if cell.recipe and cell.recipe.language == "cpp":
+            with contextlib.suppress(JitError), _built(cell, replay):  # it may not be needed
+                pass
+    with _built(wanted, replay) as (recipe, product):
         try:
-            return _loaded(recipe)
+            return _loaded(recipe, product)
         except JitError:
             raise
         except Exception as error:  # from the cell's own top-level code
             raise JitError(f"the cell {name} does not run by itself: {error!r}") from None
 
 
-def _flattened(recipe: Recipe, included: Sequence[IncludedCell]) -> Recipe:
-    """The included cells and then the cell itself, as one."""
-    parts = [
-        f"// From the cell {cell.file[:-2]}.\n"
-        f"{lexical.define_lines(own.options.define)}{cell.text.strip()}\n\n"
-        for cell, own in zip(included, recipe.all_cells().values(), strict=True)
-    ]
-    inclusion = rf'(?m)^[ \t]*#\s*include\s*"({"|".join(re.escape(c.file) for c in included)})".*\n'
-    source = re.sub(inclusion, "", "".join([*parts, recipe.source]))
-    headers = (h for cell in (*recipe.all_cells().values(), recipe) for h in cell.options.header)
-    options = replace(recipe.options, header=tuple(dict.fromkeys(headers)))
-    return replace(recipe, source=source, cells={}, options=options)
+@contextlib.contextmanager
+def _built(cell: NotebookCell, replay: Replay) -> Iterator[tuple[Recipe, Product]]:
+    with Cache().scratch() as scratch, cell.in_its_folder(scratch) as typed:
+        with Build(typed.folder, reporting.Silent()) as build:
+            built = replay.build(build, typed)
+        yield built
 
 
-def _loaded(recipe: Recipe) -> Load:
+def _needs_flattening(recipe: Recipe, product: Product) -> bool:
+    """The package must bind the other cells' classes as well."""
+    return product.built.kind == "bound" and bool(recipe.cells or recipe.context != Context())
+
+
+def _loaded(recipe: Recipe, product: Product) -> Load:
     """The stub of a Cython cell is written from its loaded module."""
-    included: dict[str, Load] = {}
-    for name, cell in [*recipe.all_cells().items(), ("", recipe)]:
-        cell = replace(cell, folder=recipe.folder, options=replace(cell.options, annotate=False))
-        resolved = Resolved(cell, {inner: included[inner] for inner in cell.all_cells()})
-        reporter = reporting.new_reporter(cell.options)
-        included[name] = pipeline.run(session.current, resolved, reporter, _refuse_program)
-    return included[""]
+    if _needs_flattening(recipe, product):
+        recipe = flattened(recipe, product.built.included)
+    cell = Resolved(replace(recipe, options=replace(recipe.options, annotate=False)))
+    reporter = reporting.new_reporter(recipe.options)
+    return pipeline.run(session.current, cell, reporter, _refuse_program)
 
 
 def _refuse_program(recipe: Recipe, product: Product, seconds: float) -> None:

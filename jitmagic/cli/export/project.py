@@ -50,6 +50,7 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
     }
     values |= _requirements(kind, options, load)
     texts = {f"{home}/{cell.file}": as_header(cell, portable=True) for cell in built.included}
+    texts |= {f"{home}/{part.file}": part.text for part in recipe.all_taken()}
     if kind == "bound":
         texts |= _bound_sources(name, home, built)
     else:

@@ -7,7 +7,8 @@ from clang.cindex import Cursor, CursorKind, TranslationUnit
 
 from ...interface import Interface, Name
 from . import clang, constants, state, subscripts
-from .cells import is_main, private_names, read_cell
+from .cells import private_names, read_cell
+from .choosing import choose
 from .clashes import without_clashes
 from .classes import Classes
 from .description import Description
@@ -15,9 +16,9 @@ from .free_operators import add_operators
 from .instances import read_instance, uses_callables
 from .outlines import outline
 from .parses import QUICK, WITH_MACROS, Origin, Parse, translate
-from .requests import Check, Read, Reading, Save, Skim
+from .requests import Check, Choose, Read, Reading, Save, Skim
+from .sharing import for_other_binaries
 from .traits import borrows
-from .types import Types
 
 _MOST_PARSES = 8  # an answer may raise new questions, and templates may do so without end
 _FOR_SERIALISATION = 0x10
@@ -32,11 +33,13 @@ _LOOPS = (
 def answer(request: object) -> object:
     if isinstance(request, Save):
         return _save(request)
-    assert isinstance(request, Skim | Check | Read)
+    assert isinstance(request, Skim | Check | Choose | Read)
     os.chdir(request.source.folder)
     if isinstance(request, Check):
         parse = Parse(request.source)
-        return subscripts.checked(parse, Types(parse), request.checks)
+        return subscripts.insertions(parse, request.checks).checked(parse)
+    if isinstance(request, Choose):
+        return choose(request)
     return outline(request.source) if isinstance(request, Skim) else _read(request)
 
 
@@ -63,16 +66,16 @@ def _read(request: Read) -> Reading:
     )
     if reading.errors and not request.despite_errors:
         return reading
-    reading = replace(reading, checked=subscripts.checked(parse, Types(parse), request.checks))
     for _ in range(_MOST_PARSES):
-        described = _describe(Description(parse, request), reading)
+        described, roots = _describe(found := Description(parse, request), reading)
         if not parse.unanswered:
             break
         parse = parse.again()
-    return described
+    return for_other_binaries(found, described, roots)
 
 
-def _describe(found: Description, reading: Reading) -> Reading:
+def _describe(found: Description, reading: Reading) -> tuple[Reading, list[Cursor]]:
+    """Also gives the declarations that an instance is made from."""
     parse, instance = found.parse, found.request.instance
     roots: list[Cursor] = []
     made, refusal = None, ""
@@ -89,8 +92,11 @@ def _describe(found: Description, reading: Reading) -> Reading:
             "the header declares nothing itself, or every cell already includes it; "
             "name what you need with `using`"
         )
-    variables = list(state.variables(found, Origin.CELL, Origin.INCLUDED_CELL, Origin.BOUND_HEADER))
-    own = (cursor for cursor, _ in variables if parse.origin(cursor) == Origin.CELL)
+    variables = list(
+        state.variables(
+            found, Origin.CELL, Origin.INCLUDED_CELL, Origin.BOUND_HEADER, Origin.LOCAL_HEADER
+        )
+    )
     interface = Interface(
         tuple(found.functions),
         tuple(found.variables),
@@ -100,13 +106,11 @@ def _describe(found: Description, reading: Reading) -> Reading:
         tuple(found.aliases),
         tuple(found.skipped.items()),
         private=() if instance else private_names(found),
-        state=tuple(dict.fromkeys(map(state.name_of, own))),
-        globals=tuple(state.globals_(found)),
+        state=tuple(dict.fromkeys(state.name_of(cursor) for cursor, _ in variables)),
         borrows=any(borrows(type_) for _, type_ in variables),
         instance=made,
     )
     tops = [top for top in parse.top if parse.line(top.location)]
-    main = next((top for top in tops if is_main(top) and top.is_definition()), None)
     loops = (loop.extent for top in tops for loop in clang.descendants(top, *_LOOPS))
     arguments = (
         [found.types.originals[cpp].get_declaration() for cpp in found.wanted] if roots else []
@@ -115,28 +119,17 @@ def _describe(found: Description, reading: Reading) -> Reading:
         reading,
         lacks_a_header=found.types.lacks_a_header or bool(refusal),
         interface=interface,
-        without_main=_without(parse, main),
-        has_main=main is not None,
         reaches_outside=found.reaches_outside,
         loops={parse.line(at.start): parse.line(at.end) for at in loops}
         if found.request.loops
         else {},
         stray_statement=_stray_statement(parse),
         refusal=refusal,
-        needed_state=state.needed_by(found, [*roots, *arguments]) if roots else "",
-    )
+    ), [*roots, *arguments]
 
 
 def _binds_anything(found: Description) -> bool:
     return any(found.parse.origin(top) == Origin.BOUND_HEADER for top in found.parse.top)
-
-
-def _without(parse: Parse, cursor: Cursor | None) -> str:
-    if cursor is None:
-        return parse.source.text
-    start, end = (at.offset - parse.start for at in (cursor.extent.start, cursor.extent.end))
-    blank = b"\n" * parse.text.count(b"\n", start, end)
-    return (parse.text[:start] + blank + parse.text[end:]).decode()
 
 
 def _stray_statement(parse: Parse) -> int:

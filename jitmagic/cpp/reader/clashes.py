@@ -7,6 +7,7 @@ from dataclasses import replace
 from clang.cindex import Cursor, CursorKind, Token, TokenKind
 
 from ...interface import RENAMED
+from .. import lexical
 from . import clang
 from .outlines import skimmed
 from .parses import QUICK, WITH_MACROS, Parse
@@ -99,14 +100,10 @@ def _sparing_macros(original: Parse, trial: Parse, tokens: Sequence[Token]) -> l
             continue
         rest = [token for token in rest if not any(token is other for other in inside)]
         if start.line in meant:
-            define = [
-                f'#pragma push_macro("{n}")\n#undef {n}\n#define {n} {n}{RENAMED}\n'
-                for n in sorted(names)
-            ]
-            restore = [f'#pragma pop_macro("{name}")\n' for name in sorted(names)]
-            for at, lines in (start, define), (end, restore):
+            scoped = lexical.scoped_macros([(n, f" {n}{RENAMED}") for n in sorted(names)])
+            for at, lines in zip((start, end), scoped, strict=True):
                 resumed = f"#line {original.line(at)}\n{' ' * (at.column - 1)}"
-                edits.append((at.offset - original.start, f"\n{''.join(lines)}{resumed}"))
+                edits.append((at.offset - original.start, f"\n{lines}{resumed}"))
     return edits + _suffixes(original, rest)
 
 

@@ -87,7 +87,16 @@ class Classes:
         members, doc = tuple(enumerators(declared)), documentation(self._found.parse, declared)
         library = self._library(wanted, declared, members)
         self._enums.append(
-            Enum(name, wanted.type, members, declared.is_scoped_enum(), doc, exported, library)
+            Enum(
+                name,
+                wanted.type,
+                members,
+                declared.is_scoped_enum(),
+                doc,
+                exported,
+                library,
+                self._found.layouts.identity(wanted.type),
+            )
         )
 
     def _add_class(self, wanted: Wanted) -> None:
@@ -122,6 +131,7 @@ class Classes:
             library=""
             if has_code and not record.is_standard
             else self._library(wanted, record.declared, layout),
+            layout=self._found.layouts.identity(type_),
             complete=complete,
             described=self._found.is_described(type_),
             bases=bases,

@@ -15,12 +15,6 @@ from .types import Types
 
 BOOL = Type("number", "bool", "bool", dtype="b1")
 
-_TEMPLATE_PARAMETERS = (
-    CursorKind.TEMPLATE_TYPE_PARAMETER,
-    CursorKind.TEMPLATE_NON_TYPE_PARAMETER,
-    CursorKind.TEMPLATE_TEMPLATE_PARAMETER,
-)
-
 
 class UnboundError(Exception):
     """The declaration cannot be bound. The message says why."""
@@ -138,7 +132,7 @@ class Functions:
     def own_parameters(self, template: Cursor) -> tuple[Parameter, ...]:
         found = []
         for cursor in template.get_children():
-            if cursor.kind in _TEMPLATE_PARAMETERS:
+            if cursor.kind in clang.TEMPLATE_PARAMETERS:
                 is_type = cursor.kind == CursorKind.TEMPLATE_TYPE_PARAMETER
                 type_ = self._types(cursor.type) if is_type else VOID
                 declared = cursor.pretty_printed(self._parse.policy).partition(" = ")[0]

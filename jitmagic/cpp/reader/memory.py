@@ -1,6 +1,7 @@
 """Where a type keeps pointers, and what those may point to. The runtime looks only there."""
 
 import functools
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -13,6 +14,7 @@ from ...interface import (
     CONTAINERS,
     FLAT,
     POINTING,
+    RENAMED,
     UNKNOWN,
     VECTOR,
     VIEWS,
@@ -22,6 +24,7 @@ from ...interface import (
     Span,
     Type,
 )
+from .spans import SHARED_NAMESPACE
 from .traits import Traits
 from .types import Types
 
@@ -47,6 +50,40 @@ class Layouts:
                 spans[region].append((offset, size, self.depth(part, size)))
         regions = (replace(region, spans=tuple(listed)) for region, listed in spans.items())
         return Memory(tuple(regions), self._keys(self._traits.reached(type_, _always)))
+
+    def identity(self, type_: Type) -> str:
+        """A digest of how it and all that it reaches are declared, without any function's code."""
+        described = sorted(map(self._declaration, self._reach(type_)))
+        text = (
+            repr((type_.key, described)).replace(RENAMED, "").replace(f"{SHARED_NAMESPACE}::", "")
+        )
+        return hashlib.sha1(text.encode()).hexdigest()
+
+    def _declaration(self, type_: Type) -> str:
+        original = self._types.originals.get(type_.cpp)
+        if original is None:
+            return type_.key
+        if type_.form == "enum":
+            members = original.get_declaration().get_children()
+            values = [(c.spelling, c.enum_value) for c in members if c.kind.is_declaration()]
+            return repr((type_.key, type_.dtype, values))
+        record = self._traits.record(type_.cpp)
+        bases = [(part.key, cursor.is_virtual_base()) for cursor, part in record.bases]
+        fields = [
+            (
+                c.spelling.partition(" at ")[0],
+                part.key,
+                c.get_field_offsetof(),
+                c.get_bitfield_width(),
+            )
+            for c, part in record.fields
+        ]
+        virtuals = [
+            (method.spelling, method.type.get_canonical().spelling)
+            for method in record.methods
+            if method.is_virtual_method()
+        ]
+        return repr((type_.key, original.get_size(), original.get_align(), bases, fields, virtuals))
 
     def depth(self, type_: Type, size: int) -> int:
         if type_.form in (*_RAW, "vector", "unique") and type_.parts[0].form != "void":

@@ -4,6 +4,7 @@ import enum
 import functools
 import os
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -29,6 +30,10 @@ _index = cindex.Index.create(excludeDecls=True)
 Origin = enum.Enum("Origin", "CELL BOUND_HEADER INCLUDED_CELL LOCAL_HEADER LIBRARY")
 
 
+# Choosing what a cell takes mostly ends with the very parse that reading it needs.
+_remembered: deque[tuple[object, TranslationUnit]] = deque(maxlen=4)
+
+
 def translate(
     name: str, arguments: Sequence[str], files: dict[str, bytes], options: int
 ) -> TranslationUnit:
@@ -41,7 +46,13 @@ def translate(
 class Parse:
     """A question is a type as C++ spells it, or else a whole declaration of `NAME`."""
 
-    def __init__(self, source: Source, options: int = QUICK, questions: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        source: Source,
+        options: int = QUICK,
+        questions: Sequence[str] = (),
+        remembered: bool = False,
+    ) -> None:
         self.source, self.options = source, options
         self.unanswered: dict[str, None] = {}
         # The cell is told which compiler will build it. The libraries must hear that it is Clang.
@@ -54,10 +65,26 @@ class Parse:
         self._files = {f"./{name}": self._disguised(text) for name, text in source.included.items()}
         self._files[MAIN] = opening + self._disguised(source.text) + _encoded(self._asked())
         self._texts = dict(self._files)
-        self.unit = translate(MAIN, source.arguments, self._covered(), options)
+        request = MAIN, source.arguments, self._covered(), options
+        self.unit = next((u for r, u in _remembered if r == request), None) or translate(*request)
         self.top = list(self.unit.cursor.get_children())
         self.policy = cindex.PrintingPolicy.create(self.unit.cursor)
         self.diagnostics = [d for d in self.unit.diagnostics if d.severity >= d.Error]
+        if remembered and not (
+            self.files_read
+            or any(d.severity == d.Fatal or "not found" in d.spelling for d in self.diagnostics)
+        ):
+            _remembered.append((request, self.unit))
+
+    @functools.cached_property
+    def files_read(self) -> list[str]:
+        """Beyond the prelude."""
+        inclusions = (found for found in self.unit.get_includes() if found.source)
+        reached = {MAIN}
+        for inclusion in inclusions:
+            if inclusion.source.name in reached:
+                reached.add(inclusion.include.name)
+        return sorted(reached - self._files.keys())
 
     def _disguised(self, text: str) -> bytes:
         for test, answer in self.source.features.items():
@@ -108,7 +135,7 @@ class Parse:
             if is_inclusion and _file(cursor.location) == MAIN and not self.line(cursor.location):
                 file = cindex.conf.lib.clang_getIncludedFile(cursor)
                 found |= {cindex.File(file).name} if file else set()
-        return found
+        return found - self._files.keys()
 
     def file_text(self, location: cindex.SourceLocation) -> bytes:
         name = _file(location)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ...interface import Interface, Template
-from ...product import Checked
+from ...pieces import Checked, Node, Piece
 
 Kind = Literal["bound", "program", "nanobind", "pybind11"]
 Checks = Literal["none", "in place", "hoisted"]  # where a loop's indices are checked
@@ -79,6 +79,21 @@ class Read:
     loops: bool = False  # find them, for -a
     constants: Mapping[str, str] = field(default_factory=dict)  # the compiler's, as literals
     checks: Checks = "none"
+    given: str = ""  # the directives from the magic's line
+    settings: tuple[str, ...] = ()  # the keys of the macros and settings that it takes
+    shares: bool = False  # whether binaries can share variables here
+
+
+@dataclass(frozen=True)
+class Choose:
+    """Find what a cell takes from others. The answer is a Choice, and the files that were read."""
+
+    source: Source
+    nodes: tuple[Node, ...]
+    named: frozenset[int]  # those with a name that is among the cell's words
+    optional: frozenset[int]  # each is taken only if the cell has more errors without it
+    retired: frozenset[str]
+    renamed: frozenset[str]  # by included cells
 
 
 @dataclass(frozen=True)
@@ -98,11 +113,13 @@ class Reading:
     lacks_a_header: bool = False  # it may, although Clang found no error
     interface: Interface = field(default_factory=Interface)
     renamed: frozenset[str] = frozenset()
-    checked: Checked = field(default_factory=Checked)
-    without_main: str = ""  # the text for other cells to include
+    linkable: str = ""  # `text`, with variables that other binaries can share
+    checked: Checked = field(default_factory=Checked)  # made from that
+    pieces: tuple[Piece, ...] = ()
+    without_main: tuple[str, str] = ("", "")  # `text` and `linkable`, for other cells to include
     has_main: bool = False
     reaches_outside: bool = False  # it binds something that a library may fail to define
     loops: Mapping[int, int] = field(default_factory=dict)  # the last line of each, by its first
     stray_statement: int = 0  # the line of a first error that is a statement outside any function
     refusal: str = ""  # why there is no such instance
-    needed_state: str = ""  # a variable that the instance would get a second copy of
+    needed_state: str = ""  # another binary's variable, of which this would get a second copy

@@ -1,17 +1,15 @@
-"""The cell's text with checks on its built-in arrays, and with its loops' checks hoisted.
-
-Whatever is inserted is followed by a line marker, so messages keep their lines and columns.
-"""
+"""Checks on the cell's built-in arrays, and copies of its loops with their checks hoisted."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from clang.cindex import Cursor, CursorKind
 
-from ...product import Checked
-from .. import lexical
+from ...pieces import Checked
 from . import clang, loops, syntax
 from .accesses import Access, access
+from .editing import Editor, Insertion
 from .parses import Origin, Parse
 from .requests import Checks
 from .syntax import Node
@@ -26,26 +24,32 @@ _REPEATABLE = re.compile(
 # These bind a pragma to the loops inside its own, or a name to the way it is used.
 _NESTING = re.compile(r"\b(collapse|ordered|tile)\s*\(|__COUNTER__")
 
-Edit = tuple[int, str]  # insert this text at this offset in the cell
+
+@dataclass(frozen=True)
+class Insertions:
+    edits: Sequence[Insertion] = ()
+    is_partial: bool = False
+
+    def checked(self, parse: Parse) -> Checked:
+        text = Editor(parse).edited(self.edits) if self.edits else ""
+        return Checked(text and f"#include <jit/checks.h>\n#line 1\n{text}", self.is_partial)
 
 
-def checked(parse: Parse, types: Types, checks: Checks) -> Checked:
+def insertions(parse: Parse, checks: Checks) -> Insertions:
     if checks == "none":
-        return Checked()
+        return Insertions()
     if parse.errors:  # Clang may have misread anything
-        return Checked(is_partial=True)
-    return _Rewriter(parse, types).checked(checks == "hoisted")
+        return Insertions(is_partial=True)
+    return _Rewriter(parse, Types(parse)).insertions(checks == "hoisted")
 
 
 class _Rewriter:
     def __init__(self, parse: Parse, types: Types) -> None:
-        self._parse, self._types, self._text = parse, types, parse.text
-        self._code = lexical.blanked(parse.source.text)
-        marks = re.finditer(r"(?m)^ *# *line +(\d+).*\n", self._code)
-        self._line_marks = [(0, 1), *((mark.end(), int(mark[1])) for mark in marks)]
+        self._parse, self._types, self._editor = parse, types, Editor(parse)
+        self._code = self._editor.code
         self._missed = False
 
-    def checked(self, hoists: bool) -> Checked:
+    def insertions(self, hoists: bool) -> Insertions:
         nodes = [node for top in self._tops(Origin.CELL) for node in syntax.tree(top).walk()]
         accesses = [found for node in nodes if (found := access(node, self._types))]
         wrappers = {index: call for found in accesses for index, call in self._checks(found)}
@@ -58,8 +62,7 @@ class _Rewriter:
             subscripts = clang.descendants(top, CursorKind.ARRAY_SUBSCRIPT_EXPR)
             found_there = (access(syntax.tree(cursor), self._types) for cursor in subscripts)
             self._missed |= any(found and self._needs_check(found) for found in found_there)
-        text = self._edited(0, len(self._text), edits)
-        return Checked(f"#include <jit/checks.h>\n#line 1\n{text}" if edits else "", self._missed)
+        return Insertions(edits, self._missed)
 
     def _tops(self, *origins: Origin) -> Iterator[Cursor]:
         return (top for top in self._parse.declarations() if self._parse.origin(top) in origins)
@@ -131,7 +134,7 @@ class _Rewriter:
         is_plain = is_plain and not clang.is_from_macro(index.parent.cursor.extent.end)
         return (start, end) if is_plain and after in ("]", ")", ",") else None
 
-    def _wrapped(self, wrappers: Iterable[tuple[Node, str]]) -> list[Edit]:
+    def _wrapped(self, wrappers: Iterable[tuple[Node, str]]) -> list[Insertion]:
         edits = []
         for index, calls in wrappers:
             if span := self._span(index):
@@ -139,25 +142,12 @@ class _Rewriter:
                 edits += [(span[0], f"{calls}("), (span[1], ")" * (depth + 1))]
         return edits
 
-    def _edited(self, start: int, end: int, edits: Iterable[Edit]) -> str:
-        parts = []
-        for offset, inserted in sorted(edits, key=lambda edit: edit[0]):
-            parts += [self._text[start:offset].decode(), inserted, self._marker(offset)]
-            start = offset
-        return "".join([*parts, self._text[start:end].decode()])
-
-    def _marker(self, offset: int) -> str:
-        column = offset - self._code.rfind("\n", 0, offset) - 1
-        *_, (start, line) = (mark for mark in self._line_marks if mark[0] <= offset)
-        line += self._code.count("\n", start, offset)
-        return f"\n#line {line}\n{' ' * column}"
-
     # Loops
 
-    def _is_in_a_copy(self, loop: Node, edits: list[Edit]) -> bool:
+    def _is_in_a_copy(self, loop: Node, edits: list[Insertion]) -> bool:
         return bool(edits) and edits[-1][1] == "}" and self._offsets(loop)[0] < edits[-1][0]
 
-    def _with_copy(self, loop: Node, wrappers: dict[Node, str]) -> list[Edit]:
+    def _with_copy(self, loop: Node, wrappers: dict[Node, str]) -> list[Insertion]:
         span = self._statement(loop)
         if not span or not (hoisted := loops.hoisted(loop, self._types)):
             return []
@@ -169,7 +159,9 @@ class _Rewriter:
                 inside.pop(index, None)
             else:
                 inside[index] = f"{_OURS}tested("
-        copy = self._marker(span[0]) + self._edited(*span, self._wrapped(inside.items()))
+        copy = self._editor.marker(span[0]) + self._editor.edited(
+            self._wrapped(inside.items()), *span
+        )
         return [(span[0], f"{{ if ({hoisted.test}) {{{copy}\n}} else"), (span[1], "}")]
 
     def _statement(self, loop: Node) -> tuple[int, int] | None:

@@ -22,7 +22,8 @@ def library_of(loaded: ctypes.CDLL, types: Any, releases_gil: bool) -> Library:
 
 class Binary:
     """`outside` has the other places in which its code can store pointers. With any of those, or
-    with None, what is outside may point into it, and so it is never released."""
+    with None, what is outside may point into it, and so it is never released. `shared` has the
+    globals of other binaries whose variables it uses."""
 
     def __init__(
         self,
@@ -31,6 +32,7 @@ class Binary:
         nogil: bool,
         threads: bool,
         outside: Sequence[Any] | None = None,
+        shared: Sequence[Any] = (),
     ) -> None:
         self.plan = plan
         self.addresses: dict[int | None, int] = {None: 0}
@@ -39,11 +41,15 @@ class Binary:
             self.addresses.update(zip(slots, table[:], strict=True))
         self.library = library_of(loaded, self, nogil or threads)
         self._kept: list[Any] = []
+        self.classes_met: set[type] = set()  # those that `library.kinds` points to
         if outside is None or outside:
             own = globals.place_of(loaded, plan.data)
         else:
             own = globals.releasing_place_of(loaded, plan.data, self.library)
-        self.places = own, *(outside or ())
+        self.places = own, *(outside or ()), *shared
+        self.shares_variables = bool(shared)
+        self.start, self.size = own._jit_value, own._jit_kind.size
+        self.library.has_variables = bool(plan.interface.statics or outside)
 
     def required(self, slot: int | None) -> int:
         if slot is not None and slot in self.plan.failures:

@@ -2,12 +2,13 @@
 
 import ctypes
 import operator
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 from ...interface import Binding, Class, Enum, Name, Template
-from . import aggregates, classes, subscripts
+from . import aggregates, classes, identities, subscripts
 from .binaries import Binary, UnusableError
 from .descriptions import Kind
 from .functions import Functions
@@ -49,11 +50,9 @@ class Binder:
         self._library_classes: MutableMapping[str, Any] = (
             {} if library_classes is None else library_classes
         )
-        self._kinds: dict[str, int] = {}
+        self.functions: dict[tuple[Name, str], Any] = {}  # by their names and kinds
         self._binaries: list[Binary] = []
-        self._is_a_guest = bool(known)
-        for made in self.classes.values():
-            self._know_kind(made)
+        self._knows_others = bool(known)
 
     def bind_cell(self, binary: Binary) -> None:
         self._bind(binary, self._define_types(binary, is_instance=False))
@@ -87,12 +86,17 @@ class Binder:
     def _define_types(self, binary: Binary, is_instance: bool) -> set[str]:
         """Returns the owners whose members are this binary's to supply."""
         interface, owners = binary.plan.interface, set() if is_instance else {""}
-        binary.library.kinds = self._kinds
+        identities.add(binary, self)
         self._binaries.append(binary)
         hiding = {bound.name.path for bound in binary.plan.bindings if not bound.name.owner}
         for declared in interface.types:
             key, library = declared.type.key, declared.library
             if key in self.classes:
+                if self.classes[key]._jit_layout != declared.layout:
+                    raise UnusableError(
+                        f"{declared.type.shown} has other fields now than when its cell ran. Run "
+                        "the cell that defines it again."
+                    )
                 continue
             path = self.path(declared.name)
             while path in hiding or (path in self.objects and not declared.exported):
@@ -107,7 +111,6 @@ class Binder:
                 owners.add(key)
             if library:
                 self._library_classes[library] = made
-            self._know_kind(made)
             self.classes[key] = self._put(path, made)
             if not declared.exported and path.isidentifier():
                 self.mentioned[path] = made
@@ -122,6 +125,7 @@ class Binder:
             "_jit_binder": self,
             "_jit_exported": declared.exported,
             "_jit_type": declared.type,
+            "_jit_layout": sys.intern(declared.layout),
             "_jit_reduce": staticmethod(lambda: (operator.methodcaller(*find), (self.module,))),
         }
 
@@ -129,12 +133,12 @@ class Binder:
         slots, addresses = binary.plan.classes[declared.type.cpp], binary.addresses
         steps = zip(declared.bases, map(addresses.get, slots.upcasts), strict=True)
         bases = {self.classes[base.key]: step for base, step in steps if step}
-        upcasts: dict[type, tuple[int, ...]] = {}
+        upcasts: dict[str, tuple[int, ...]] = {}
         for base, step in reversed(bases.items()):
             upcasts |= {
                 ancestor: (step, *rest) for ancestor, rest in base._jit_kind.upcasts.items()
             }
-            upcasts[base] = (step,)
+            upcasts[base._jit_layout] = (step,)
         reason = "it is abstract" if declared.abstract else "it has no public constructor"
         reason = reason if declared.complete else "it is an opaque handle"
         attributes: dict[str, Any] = self._identity(declared, path) | {
@@ -152,17 +156,14 @@ class Binder:
         kind = Kind(
             made, library, destroy, identify, declared.size, declared.trivial, upcasts=upcasts
         )
+        kind.layout = made._jit_layout
         if (spans := aiming(declared.memory)) is not None:
-            kind.aiming = spans
+            kind.aiming, kind.hosts = spans, set()
         made._jit_kind = kind
         if identify:
             _IDENTIFY(identify)(None, None, found := (ctypes.c_char_p * 2)())
             made._jit_type_name = (found[0] or b"").decode()
         return made
-
-    def _know_kind(self, made: Any) -> None:
-        if type_name := getattr(made, "_jit_type_name", None):
-            self._kinds[type_name] = ctypes.addressof(made._jit_kind)
 
     def _make_enum(self, declared: Enum, path: str) -> Any:
         scope, _, own = path.rpartition(".")
@@ -182,7 +183,10 @@ class Binder:
 
     def _bind(self, binary: Binary, owners: set[str]) -> Functions:
         plan, interface = binary.plan, binary.plan.interface
-        functions = Functions(binary, self.classes, self._is_a_guest, self.attributes)
+        is_a_guest = binary.library.has_variables and (
+            self._knows_others or binary.shares_variables
+        )
+        functions = Functions(binary, self.classes, is_a_guest, self.attributes)
         skipped = {name: reason for name, reason in plan.skipped if name.owner in owners}
         groups: dict[tuple[Name, str], list[Any]] = defaultdict(list)
         for bound in plan.bindings:
@@ -199,6 +203,7 @@ class Binder:
             )
             for (name, kind), group in groups.items()
         }
+        self.functions |= {key: function for key, function in made.items() if key[0].path}
         for (name, kind), function in made.items():
             if kind == "get":
                 self._put_variable(groups[name, kind][0][0], function, made.get((name, "set")))

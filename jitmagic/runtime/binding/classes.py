@@ -34,8 +34,19 @@ class Class(type):
         else:
             super().__setattr__(name, value)
 
+    def __instancecheck__(cls, value: Any) -> bool:
+        return _stands_for(type(value), cls)
+
     def __repr__(cls) -> str:
         return f"<C++ class {cls.__qualname__}>"
+
+
+def _stands_for(given: type, wanted: type) -> bool:
+    """Another run's class does, if it is declared alike."""
+    layout = vars(wanted).get("_jit_layout")
+    return any(
+        base is wanted or vars(base).get("_jit_layout", 0) == layout for base in given.__mro__
+    )
 
 
 class Object:
@@ -147,6 +158,9 @@ def make_class(path: str, bases: Sequence[Any], attributes: dict[str, Any]) -> A
 
 class EnumClass(enum.EnumType):
     """A metaclass of our own, so that pickling can tell these enums from others."""
+
+    def __instancecheck__(cls, value: Any) -> bool:
+        return _stands_for(type(value), cls)
 
 
 class ScopedEnum(enum.Enum, metaclass=EnumClass):

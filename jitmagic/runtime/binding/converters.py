@@ -63,7 +63,9 @@ class Converters:
         return self._made[key]
 
     def blank(self, type_: Type) -> Converter:
-        return self._converter(self._object(Method.BLANK, type_))
+        made = self._classes[type_.key]
+        accepted = made.__bases__[0] if made._jit_kind.is_pythons else made
+        return self._converter(self._object(Method.BLANK, type_) | {"type": accepted})
 
     def _converter(self, fields: Fields) -> Converter:
         library = ctypes.addressof(self._binary.library)

@@ -25,7 +25,7 @@ class Library(Structure):
     _fields_ = (
         *_fields(c_void_p, "call convert"),
         *_fields(py_object, "sources kinds types"),
-        *_fields(c_bool, "releases_gil checks_accesses"),
+        *_fields(c_bool, "releases_gil checks_accesses has_variables"),
     )
 
 
@@ -34,8 +34,8 @@ class Kind(Structure):
         ("type", py_object),
         *_fields(c_void_p, "library destroy identify"),
         ("size", c_size_t),
-        ("is_trivial", c_bool),
-        *_fields(py_object, "aiming upcasts"),
+        *_fields(c_bool, "is_trivial is_pythons"),
+        *_fields(py_object, "aiming upcasts layout hosts"),
     )
 
 

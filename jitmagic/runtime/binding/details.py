@@ -33,6 +33,7 @@ class Details:
     reduce: Callable[[], Any]
     left_out: str = ""  # why another overload is not bound
     keep: Any = None  # what the native half points to
+    replaced: Any = None  # the earlier version, if a call may still be using that
 
     def __repr__(self) -> str:
         if len(self.overloads) > 1:
@@ -110,8 +111,8 @@ class Details:
             value = value[0]
         if self._is_outdated(value):
             return (
-                f"this {type(value).__name__} is from another run of its cell, and each run "
-                "makes a new class. Create the object again, or run the cells that use it again."
+                f"this {type(value).__name__} is from another version of its class, which has "
+                "other fields, bases or virtual functions. Create the object again."
             )
         if isinstance(value, binding.native.Instance):
             if not value._jit_value:

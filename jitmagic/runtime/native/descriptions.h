@@ -6,10 +6,11 @@ typedef struct {
     jitmagic_catcher call;     // for the user's functions
     jitmagic_catcher convert;  // for conversions, which run while the GIL is held
     PyObject* sources;         // a dict of the cells' texts, by the names that compilers saw
-    PyObject* kinds;           // a dict of the address of each polymorphic Kind, by its type's name
+    PyObject* kinds;           // a dict of the address of each polymorphic Kind, by its name's
     PyObject* types;           // keeps this and all of its converters alive
     bool releases_gil;
     bool checks_accesses;
+    bool has_variables;
 } Library;
 
 // One bound class.
@@ -20,8 +21,11 @@ typedef struct {
     jitmagic_thunk identify;
     size_t size;
     bool is_trivial;    // destroying one runs none of the user's code
+    bool is_pythons;    // Python overrides its virtual functions
     PyObject* aiming;   // null, or bytes with the Spans in which it may point to something
-    PyObject* upcasts;  // a dict of the functions that lead to each ancestor, by its class
+    PyObject* upcasts;  // a dict of the functions that lead to each ancestor, by its layout
+    PyObject* layout;   // null, or an interned str; with the same one, classes stand for each other
+    PyObject* hosts;    // null, or a set that keeps other runs whose globals its objects may point to
 } Kind;
 
 typedef struct {

@@ -8,6 +8,7 @@ typedef struct {
     PyObject* weak_references;
     PyObject* details;  // the Python half: it owns the overloads, and explains a mismatch
     PyObject* name;
+    PyObject* update;  // null, or what to call first, since its code is outdated
     const Overload* overloads;
     Py_ssize_t count;
 } Function;
@@ -67,6 +68,35 @@ static PyObject* function_call(PyObject* object, PyObject* const* args, size_t f
                                keywords ? keywords : Py_None, rejected);
 }
 
+// For whatever is about to use its code.
+COLD PyObject* function_catch_up(Function* self, PyObject* unused) {
+    if (!self->update) Py_RETURN_NONE;
+    PyObject *update = Py_NewRef(self->update), *newest = PyObject_CallNoArgs(update);
+    Py_DECREF(update);
+    if (!newest) return NULL;
+    const Function* other = (Function*)newest;
+    self->overloads = other->overloads, self->count = other->count;
+    // A call that is in progress goes on using the old overloads.
+    if (calls_in_progress && self != other) PyObject_SetAttrString(other->details, "replaced", self->details);
+    Py_SETREF(self->details, Py_NewRef(other->details));
+    self->vectorcall = function_call;
+    Py_CLEAR(self->update);
+    Py_DECREF(newest);
+    Py_RETURN_NONE;
+}
+
+COLD PyObject* call_outdated(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
+    PyObject* done = function_catch_up((Function*)self, NULL);
+    return done ? (Py_DECREF(done), function_call(self, args, count, keywords)) : NULL;
+}
+
+// `update` gives the function whose code it is to have from its next call on.
+COLD PyObject* function_outdate(Function* self, PyObject* update) {
+    Py_XSETREF(self->update, Py_NewRef(update));
+    self->vectorcall = call_outdated;
+    Py_RETURN_NONE;
+}
+
 COLD PyObject* function_new(PyTypeObject* type, PyObject* args, PyObject* keywords) {
     PyObject *name, *details;
     Py_ssize_t overloads, count;
@@ -84,6 +114,7 @@ COLD PyObject* function_new(PyTypeObject* type, PyObject* args, PyObject* keywor
 static int function_traverse(Function* self, visitproc visit, void* arg) {
     Py_VISIT(self->dict);
     Py_VISIT(self->details);
+    Py_VISIT(self->update);
     return 0;
 }
 
@@ -91,6 +122,7 @@ COLD void function_dealloc(Function* self) {
     PyObject_GC_UnTrack(self);
     PyObject_ClearWeakRefs((PyObject*)self);
     Py_XDECREF(self->dict);
+    Py_XDECREF(self->update);
     Py_DECREF(self->name);
     Py_DECREF(self->details);
     PyObject_GC_Del(self);
@@ -126,7 +158,9 @@ static PyTypeObject FunctionType = {
     .tp_dictoffset = offsetof(Function, dict),
     .tp_weaklistoffset = offsetof(Function, weak_references),
     .tp_methods =
-        (PyMethodDef[]){{"__reduce__", (PyCFunction)function_reduce, METH_NOARGS}, {NULL}},
+        (PyMethodDef[]){{"__reduce__", (PyCFunction)function_reduce, METH_NOARGS},
+        {"_jit_catch_up", (PyCFunction)function_catch_up, METH_NOARGS},
+        {"_jit_outdate", (PyCFunction)function_outdate, METH_O}, {NULL}},
     .tp_members =
         (PyMemberDef[]){{"_jit_details", T_OBJECT, offsetof(Function, details), READONLY}, {NULL}},
     .tp_getset = (PyGetSetDef[]){{"__signature__", (getter)function_signature},

@@ -25,10 +25,14 @@ static jitmagic_holder owning(const Kind* kind, void* value) {
     return (jitmagic_holder){value, value, kind->destroy};
 }
 
+static bool is_alike(const Kind* a, const Kind* b) {
+    return a == b || (a->layout && a->layout == b->layout);
+}
+
 // Null if `from` is not derived from `to`.
 static void* upcast(const Kind* from, const Kind* to, void* value) {
-    if (from == to) return value;
-    PyObject* steps = from->upcasts ? PyDict_GetItem(from->upcasts, (PyObject*)to->type) : NULL;
+    if (is_alike(from, to)) return value;
+    PyObject* steps = from->upcasts && to->layout ? PyDict_GetItem(from->upcasts, to->layout) : NULL;
     for (Py_ssize_t i = 0; steps && i < PyTuple_GET_SIZE(steps); i++)
         value = ((void* (*)(void*))PyLong_AsVoidPtr(PyTuple_GET_ITEM(steps, i)))(value);
     return steps ? value : NULL;
@@ -40,7 +44,11 @@ static inline void* value_as(const Converter* converter, PyObject* object, Level
     Instance* self = (Instance*)object;
     void* value = value_of(self);
     if (!value || (self->readonly && converter->layout.writable)) return NULL;
-    return self->kind == kind ? value : level == EXACT ? NULL : upcast(self->kind, kind, value);
+    if (self->kind == kind) return value;
+    if (level == EXACT && !is_alike(self->kind, kind)) return NULL;
+    bool is_hosted = self->kind->hosts && kind->library->has_variables && !PyType_IsSubtype(self->kind->type, kind->type);
+    value = upcast(self->kind, kind, value);
+    return value && is_hosted && PySet_Add(self->kind->hosts, kind->library->types) ? NULL : value;
 }
 
 static Instance* new_instance(const Kind* kind, jitmagic_holder holder, bool vague) {
@@ -70,6 +78,16 @@ static PyObject* wrap_again(Instance* self, const Library* library, jitmagic_hol
     return (PyObject*)self;
 }
 
+// The name's address tells which binary made the object, and so which version of its class it has.
+static const Kind* kind_named(const Library* library, const char* name) {
+    PyObject *key = PyLong_FromVoidPtr((void*)name), *found = PyDict_GetItem(library->kinds, key);
+    found = found ? Py_NewRef(found) : PyObject_CallMethod(jitmagic_hooks, "kind_named", "OO", library->types, key);
+    const Kind* kind = found ? PyLong_AsVoidPtr(found) : NULL;
+    Py_DECREF(key);
+    Py_XDECREF(found);
+    return kind;
+}
+
 // A polymorphic object gets its most derived class, where that is bound.
 static PyObject* wrap(const Kind* kind, const Library* library, jitmagic_holder holder,
                       bool readonly) {
@@ -79,10 +97,10 @@ static PyObject* wrap(const Kind* kind, const Library* library, jitmagic_holder 
         void* found[2];  // the type's name, and the whole object
         if (!guarded(library, library->convert, kind->identify, holder.value, NULL, found, NULL))
             return NULL;
-        PyObject* derived = PyDict_GetItemString(library->kinds, found[0]);
-        const Kind* exact = derived ? PyLong_AsVoidPtr(derived) : NULL;
-        vague = !exact || !PyType_IsSubtype(exact->type, kind->type);
-        if (!vague) kind = exact, holder.value = found[1];
+        const Kind* exact = kind_named(library, found[0]);
+        if (PyErr_Occurred()) return release(library, holder), NULL;
+        vague = !exact || upcast(exact, kind, found[1]) != holder.value;
+        if (!vague) kind = is_alike(exact, kind) ? kind : exact, holder.value = found[1];
     }
     Instance* self = existing(kind, holder.value);
     if (self) {

@@ -207,6 +207,11 @@ static const char* text_of(PyObject* object, Py_ssize_t* size) {
     return text ? text : refused();
 }
 
+// Another run's class may stand for it.
+static bool is_of_class(PyObject* object, PyObject* type) {
+    return (PyObject*)Py_TYPE(object) == type || PyObject_IsInstance(object, type) > 0;
+}
+
 static void* point(void* slot, const void* target) {
     *(const void**)slot = target;
     return slot;
@@ -243,7 +248,7 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
             if (!(found = text_of(object, &size))) return NULL;
             return built(converter, &(jitmagic_source){size, (void*)found}, slot);
         case ENUMERATOR:
-            if ((PyObject*)Py_TYPE(object) != converter->type) return NULL;
+            if (!is_of_class(object, converter->type)) return NULL;
             if (!(object = PyObject_GetAttrString(object, "_value_"))) return NULL;
             store_integer(slot, converter->layout.item_size, PyLong_AsUnsignedLongLongMask(object));
             Py_DECREF(object);
@@ -252,9 +257,7 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
             if (!(object = unpacked(converter, object, loading))) return NULL;
             return memcpy(slot, PyBytes_AS_STRING(PyTuple_GET_ITEM(object, 0)), converter->size);
         case BLANK:
-            return PyObject_TypeCheck(object, converter->kind->type) && !((Instance*)object)->kind
-                       ? object
-                       : NULL;
+            return is_of_class(object, converter->type) && !((Instance*)object)->kind ? object : NULL;
         case UNIQUE:
             return load_unique(converter, object, slot, loading);
         case BLOCK:

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import struct
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 _process = ctypes.CDLL(None)
 _LOAD, _RELRO, _WRITABLE = 1, 0x6474E552, 2
@@ -12,6 +13,19 @@ _PLTRELSZ, _STRTAB, _SYMTAB, _RELA, _RELASZ, _JMPREL, _FINI_ARRAY, _FINI_ARRAYSZ
 )  # fmt: skip
 _DYNAMIC, _EXECUTABLE, _INIT_ARRAY, _INIT_ARRAYSZ = 2, 1, 25, 27
 _SYMBOL_SIZE = 24
+_KINDS = {1: "variable", 2: "function", 6: "per thread"}
+
+
+class Reference(NamedTuple):
+    """A word that the dynamic linker has filled in for a symbol."""
+
+    symbol: str
+    kind: str  # "variable", "function" or "per thread" if the library defines it itself
+    address: int  # of that definition
+    size: int
+    place: int
+    how: int
+    addend: int
 
 
 def without_initialisers(binary: bytes) -> tuple[bytes, range]:
@@ -55,19 +69,32 @@ class Image:
             if kind == _LOAD and flags & _EXECUTABLE:
                 yield self.base + start, self.base + start + size
 
-    def redirect(self, functions: Mapping[bytes, int]) -> None:
-        """Its calls of these names go to these addresses from now on."""
+    def references(self) -> Iterator[Reference]:
         tags = {tag: value for tag, value, _ in self._entries()}
         strings, symbols = self._placed(tags[_STRTAB]), self._placed(tags[_SYMTAB])
         for table, size in (_JMPREL, _PLTRELSZ), (_RELA, _RELASZ):
             found = (
                 _read_all("QIIq", self._placed(tags[table]), tags[size]) if table in tags else ()
             )
-            for offset, _, symbol, addend in found:
-                if symbol and not addend:
-                    (name,) = _read("I", symbols + symbol * _SYMBOL_SIZE)
-                    if function := functions.get(ctypes.string_at(strings + name)):
-                        _overwrite(self.base + offset, function)
+            for offset, how, symbol, addend in (entry for entry in found if entry[2]):
+                name, kind, _, section, at, length = _read(
+                    "IBBHQQ", symbols + symbol * _SYMBOL_SIZE
+                )
+                yield Reference(
+                    ctypes.string_at(strings + name).decode(errors="replace"),
+                    _KINDS.get(kind & 15, "") if section else "",
+                    self.base + at,
+                    length,
+                    self.base + offset,
+                    how,
+                    addend,
+                )
+
+    def redirect(self, functions: Mapping[bytes, int]) -> None:
+        """Its calls of these names go to these addresses from now on."""
+        for found in self.references():
+            if not found.addend and (function := functions.get(found.symbol.encode())):
+                overwrite(found.place, function)
 
     def take_finalizers(self) -> list[int]:
         """What unloading it would call, in order. They are then not called at exit."""
@@ -75,7 +102,7 @@ class Image:
         if _FINI_ARRAY not in entries:
             return []
         size, place = entries[_FINI_ARRAYSZ]
-        _overwrite(place, 0)
+        overwrite(place, 0)
         return [f for (f,) in _read_all("Q", self.base + entries[_FINI_ARRAY][0], size)][::-1]
 
     def give_back_zeroed_data(self) -> None:
@@ -107,7 +134,13 @@ def _read_all(layout: str, address: int, size: int) -> Iterator[tuple[int, ...]]
     return struct.iter_unpack(layout, ctypes.string_at(address, size))
 
 
-def _overwrite(address: int, word: int) -> None:
+def word_at(address: int) -> int:
+    return ctypes.c_size_t.from_address(address).value
+
+
+def overwrite(address: int, word: int) -> None:
+    if word_at(address) == word:
+        return
     page = ctypes.c_size_t(address - address % mmap.PAGESIZE)
     if (
         _process.mprotect(page, ctypes.c_size_t(mmap.PAGESIZE), mmap.PROT_READ | mmap.PROT_WRITE)

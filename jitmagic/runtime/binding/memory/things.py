@@ -55,7 +55,7 @@ def memory_of(instance: Any) -> Memory:
 @functools.cache
 def place_type() -> Any:
     """A place is a holder that is no object: a cell's globals, or a std::function's captures."""
-    slots = "_jit_memory", "_jit_kind"
+    slots = "_jit_memory", "_jit_kind", "_jit_guests"
     return type("Place", (binding.native.Instance,), {"__slots__": slots})
 
 
