@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import features, measure, processes, report, safety
+from . import features, measure, processes, report, safety, together
 from .kernels import KERNELS, SCALAR, Kernel
 
 _TURNS = 7
@@ -66,6 +66,10 @@ def measure_all(home: str) -> dict[str, Any]:
         "by hand": step(measure.against_by_hand),
         "checks": step(safety.cost_of_checks),
         "growth": step(safety.growth_by_call),
+        "inlining": step(together.inlining),
+        "thirty": step(together.last_of_thirty),
+        "passing": step(together.passing),
+        "stopping": step(together.cost_of_stopping_cython),
         "openmp": step(measure.openmp_speedup),
         "memory": step(measure.memory),
         "tasks": step(features.small_tasks),

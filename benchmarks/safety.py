@@ -69,12 +69,15 @@ void written(std::vector<double>& v) { v[0]++; }
 std::shared_ptr<Model> shared(std::unique_ptr<Model> m) { return m; }
 void called(std::function<void(std::span<double>, Model&)> f) { double x[9] = {}; Model m{}; f(x, m); }
 std::function<double()> closure(const Model& m) { return [&m] { return m.k; }; }
+double pointed(double (*f)(double)) { return f(1); }
+void boxed(int& n, std::string& s) { n++, s = "a"; }
 int raises(int i) { return std::vector<int>(1)[i]; }
 """
 _CALLS = [
     "number(1.0)", "text('a' * 99, 'b')", "array(np.ones(99), [1.0])", "nested({1: [2]})",
     "written([1.0])", "shared(Model(1))", "called(lambda x, m: None)", "closure(Model(1))()",
     "solver.set(Model(1))", "solver.view([1.0] * 99)", "solver.read(np.ones(99))", "solver.get()",
+    "pointed(lambda x: x)", "pointed(number)", "boxed(np.zeros(1, 'i4'), [''])",
     "s = Solver(); s.f = lambda s=s: s", "try: raises(1)\nexcept IndexError: pass",
 ]  # fmt: skip
 

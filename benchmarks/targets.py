@@ -67,6 +67,11 @@ def targets(found: dict[str, Any]) -> Iterator[Target]:
     for case, ratio in found["checks"].items():
         yield f"Checked indexing over unchecked, with {case}", "≤", 1.15, ratio, ""
     yield "Memory that 100,000 calls add (the worst kind of signature)", "≤", 1, max(found["growth"].values()), " MB"
+    yield "Cython that can be stopped, over `%%cython` with the same flags", "≤", 1.03, found["stopping"], ""
+    yield "A loop that calls an earlier cell's function, over one cell", "≤", 1.05, found["inlining"], ""
+    yield _share("Editing the last of 30 cells, which uses three, over editing it alone", 1.3, *found["thirty"])
+    for kind, ratio in found["passing"].items():
+        yield f"A bound function passed to {kind}, over the same in C++", "≤", 1.5, ratio, ""
     for tool in "cppjit", "cythonjit":
         yield _faster(f"Run time of loops that vectorise: `%%{tool}` against `%%cython`", 2, mean(tool, _VECTORISING, "large"), mean("cython", _VECTORISING, "large"))
     yield "`--openmp` on two cores", "≥", 1.8, found["openmp"], "x"

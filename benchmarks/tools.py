@@ -28,11 +28,11 @@ def shell() -> Any:
     return InteractiveShell.instance()
 
 
-def run_cell(text: str, extension: str = "") -> dict[str, Any]:
+def run_cell(text: str, extension: str = "", cell_id: str = "edited") -> dict[str, Any]:
     with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
         if extension:
             shell().extension_manager.load_extension(extension)
-        shell().run_cell(text).raise_error()
+        shell().run_cell(text, cell_id=cell_id).raise_error()
     return shell().user_ns
 
 

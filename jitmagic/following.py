@@ -11,7 +11,7 @@ from . import pipeline, reporting
 from .cpp import lexical
 from .definitions import Definition, Run
 from .errors import CompileError, JitError
-from .interface import Interface, Name
+from .interface import OVERRIDER, Interface, Name
 from .pieces import Piece
 from .runtime.statics import replace_virtuals
 from .session import Load, Session, Versions, versions_of
@@ -132,7 +132,7 @@ def _mark(session: Session, run: Run, names: set[str] | None) -> None:
 def _functions(load: Load) -> Iterator[tuple[Name, Any, Callable[[Load], Any]]]:
     """Each with a way to find it in a later load."""
     for (name, kind), function in load.binder.functions.items():
-        if kind not in ("get", "set"):
+        if kind not in ("get", "set") and not name.owner.startswith(OVERRIDER):
             yield name, function, functools.partial(_counterpart, load, name, kind)
     for name, function, again in load.exports.instances.requests if load.exports.instances else ():
         yield name, function, lambda later, again=again: again(later.exports.instances)  # type: ignore[misc]

@@ -52,7 +52,7 @@ class Instances:
         ] = []  # with what they gave
         self._made: dict[object, Any] = {}
         self._lock = threading.RLock()  # or two threads could each get a class of their own
-        self._binder.make_template = self._template
+        self._binder.make_template, self._binder.make_overrider = self._template, self._overrider
         self._binder.module._jit_find_class = self._class
 
     def _template(self, declared: interface.Template, path: str, plain: Any) -> Any:
@@ -65,6 +65,12 @@ class Instances:
         declared = interface.Template(interface.Name(key), "class", key, ())
         return self._binder.classes.get(key) or self._get(declared, key, (Call((), None),), (), str)
 
+    def _overrider(self, base: Any, names: tuple[str, ...]) -> Any:
+        type_ = base._jit_type
+        declared = interface.Template(interface.Name(type_.key), "class", type_.cpp, ())
+        known = [made._jit_type.key for made in base.__mro__ if "_jit_type" in vars(made)]
+        return self._get(declared, base.__qualname__, (Call((), None),), known, str, names)
+
     def _get(
         self,
         declared: interface.Template,
@@ -72,14 +78,17 @@ class Instances:
         calls: tuple[Call, ...],
         given: Collection[str],
         reduce: Callable[[], Any],
+        overrides: tuple[str, ...] | None = None,
     ) -> Any:
         """`given` has the keys of the arguments' classes. With no instance, it raises TypeError."""
         if self.successor and (newest := self.successor()) is not self:
-            return newest._get(declared, path, calls, given, reduce)
+            return newest._get(declared, path, calls, given, reduce, overrides)
         with self._lock:
-            if (key := (path, calls)) not in self._made:
+            if (key := (path, calls, overrides)) not in self._made:
                 try:
-                    made = self._made[key] = self._make(declared, path, calls, given, reduce)
+                    made = self._made[key] = self._make(
+                        declared, path, calls, given, reduce, overrides
+                    )
                     again = operator.methodcaller("_get", declared, path, calls, given, reduce)
                     self.requests += [(declared.name, made, again)] * (declared.role != "class")
                 except (NoInstanceError, UnusableError) as error:
@@ -98,13 +107,16 @@ class Instances:
         calls: tuple[Call, ...],
         given: Collection[str],
         reduce: Callable[[], Any],
+        overrides: tuple[str, ...] | None,
     ) -> Any:
         glue, plan = self._built.glue, self._built.plan
         assert glue and plan
         # What other instances have bound stays out of the key, so that their order cannot matter.
         own = {found.type.key for found in plan.interface.types}
         known = tuple(sorted({*own, *given, *filter(None, [declared.name.owner])}))
-        instance = Instance(declared, calls, known, glue.tier, tuple(sorted(glue.renamed)))
+        instance = Instance(
+            declared, calls, known, glue.tier, tuple(sorted(glue.renamed)), overrides
+        )
         build_instance = functools.partial(frontend.build_cell, instance=instance)
         # A header may have changed since, and the instance must agree with the classes.
         with self._snapshot.as_it_was() as recipe:

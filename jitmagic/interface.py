@@ -24,6 +24,7 @@ Role = Literal["function", "method", "constructor", "operator"]
 Limit = Literal["low", "high"]
 
 RENAMED = "_jit_own"  # the suffix of a cell's name that would clash with a library's
+OVERRIDER = "::jit_python_"  # starts the name of a class that sends virtual calls to Python
 FROM_FIELDS = "_jit_from_"  # with a count, the constructor of an aggregate from its first fields
 INDIRECT: tuple[Form, ...] = ("pointer", "reference", "rvalue")
 # Python holds a copy of one of these, so a write must be carried back.
@@ -96,6 +97,10 @@ class Type:
         return self.form == "vector" and self.parts[0].is_element and self.parts[0].dtype != "b1"
 
     @property
+    def is_function_pointer(self) -> bool:
+        return self.form == "function" and not self.template
+
+    @property
     def is_object_pointer(self) -> bool:
         return self.form in ("pointer", "unique", "shared") and self.parts[0].form == "class"
 
@@ -109,6 +114,12 @@ class Type:
     def writes(self) -> bool:
         """Whether C++ can change the caller's value through it."""
         return self.form in ("pointer", "reference") and not self.parts[0].const
+
+    @property
+    def is_box(self) -> bool:
+        """Whether C++ can change a value through it that in Python could not change."""
+        value = self.converted
+        return self.writes and value is not self and (value.is_element or value.form == "string")
 
     @property
     def points(self) -> bool:
@@ -278,6 +289,9 @@ class Class:
     bases: tuple[Type, ...] = ()
     virtuals: bool = False
     abstract: bool = False
+    overridable: tuple[tuple[str, bool], ...] = ()  # each virtual function, and whether it is pure
+    raises: str = ""  # of an exception's class, the kind of Python's that it is
+    has_what: bool = False  # it derives from std::exception
     aggregate: bool = False
     by_field: bool = False  # as an aggregate, it can start from its defaults and then be assigned
     declares_constructors: bool = False
@@ -353,6 +367,7 @@ class ClassSlots:
     destroy: int | None
     identify: int | None  # finds the most derived class of a polymorphic object
     upcasts: tuple[int, ...]  # one for each base
+    type_name: int | None = None  # as C++ gives it at run time
 
 
 @dataclass(frozen=True)

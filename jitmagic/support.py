@@ -69,9 +69,24 @@ def link_flags(compiler: Compiler) -> list[str]:
     return wrap_flags(compiler, [*_wrapped(), *(_STREAMS if not compiler.libcxx else ())])
 
 
-def watch_flags(compiler: Compiler) -> list[str]:
+def watch_flags(compiler: Compiler, debug: bool) -> list[str]:
     """Let the runtime see what a bound cell allocates and frees."""
-    return wrap_flags(compiler, bound_wrappers())
+    return wrap_flags(compiler, bound_wrappers() + _wrapped_in("accesses.h") * debug)
+
+
+def allocation_guard(compiler: Compiler, debug: bool) -> tuple[list[Task[None]], list[str]]:
+    """The object and the flags with which it sees that of a Cython cell."""
+    if sys.platform != "linux":
+        return [], []
+    code = ("-O2", "-fPIC", "-w", "-fvisibility=hidden", *flags.any_cpu(compiler))
+    chosen = flags.Flags(code, ("JIT_DEBUG",) * debug, system_dirs=(NATIVE, _GLUE))
+    unit = Unit(
+        compiler, chosen, "Compiling the support code", "#include <allocation.h>\n", local=False
+    )
+    names = [name for name in watched() if compiler.dialect == "c++" or not name.startswith("_Z")]
+    return [compiling.object_task(unit)], wrap_flags(
+        compiler, names + _wrapped_in("accesses.h") * debug
+    )
 
 
 def openmp_guard(compiler: Compiler) -> tuple[list[Task[None]], list[str]]:

@@ -141,8 +141,8 @@ def test_the_input_box_and_the_stop_button(lab):
         open_notebook(page, lab)
         run(page, "notebook:run-all-cells")
         for prompt, answer in ("Numbers?", "1 2"), ("answer ^D", "^D"):
-            expect(page.locator(".jp-Stdin-prompt")).to_contain_text(prompt)
-            page.locator(".jp-Stdin-input").fill(answer)
+            expect(page.locator(".jp-Stdin-prompt").last).to_contain_text(prompt)
+            page.locator(".jp-Stdin-input").last.fill(answer)
             page.keyboard.press("Enter")
         outputs = page.locator(".jp-CodeCell .jp-OutputArea")
         expect(outputs.nth(2)).to_contain_text("Numbers?  1 2")

@@ -215,7 +215,9 @@ def test_versions_of_a_class_stay_apart_and_nothing_warns():
         cells = [jitmagic.compile_cpp(source % n, quiet=True) for n in (1, 2, 1)]
         objects = [cell.P() for cell in cells]
         assert [p.v() for p in objects] == [1, 2, 1]
-        with pytest.raises(TypeError, match="from another run of its cell"):
-            cells[1].ask(objects[0])
+        assert cells[1].ask(objects[0]) == 2
+        other = jitmagic.compile_cpp(source.replace("{ int", "{ int w; int") % 1, quiet=True)
+        with pytest.raises(TypeError, match="from another version of its class"):
+            other.ask(objects[0])
     """)
     assert done.stderr == ""

@@ -7,8 +7,6 @@ import pickle
 import pytest
 from helpers import cpp, skipped
 
-from jitmagic import CompileError
-
 
 @pytest.fixture(scope="module")
 def cell():
@@ -106,18 +104,10 @@ def test_nothing_vanishes_unnamed(cell):
 
 
 @pytest.mark.parametrize(
-    ("declaration", "is_state"),
-    [
-        ("int* const shared = new int(0);", True),
-        ("const auto shared = std::make_shared<int>(0);", True),
-        ('const char* const shared = "new";', False),
-    ],
+    "declaration",
+    ["int* const shared = new int(0);", "const auto shared = std::make_shared<int>(0);"],
 )
-def test_state_behind_a_const_pointer_is_not_duplicated(declaration, is_state):
-    cpp(declaration, name="hazard_state")
-    source = '#include "hazard_state.h"\nint f() { return *shared; }'
-    if is_state:
-        with pytest.raises(CompileError, match="second copy of its variable 'shared'"):
-            cpp(source)
-    else:
-        assert cpp(source).f() == ord("n")
+def test_state_behind_a_const_pointer_is_not_duplicated(declaration):
+    first = cpp(f"{declaration} int up() {{ return ++*shared; }}", name="hazard_state")
+    second = cpp('#include "hazard_state.h"\nint up2() { return ++*shared; }')
+    assert [first.up(), second.up2()] == [1, 2]

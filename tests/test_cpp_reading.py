@@ -8,8 +8,6 @@ import numpy as np
 import pytest
 from helpers import IS_GCC, ROOT, cpp, python, skipped, write
 
-from jitmagic import CompileError
-
 
 def copy(value):
     return pickle.loads(pickle.dumps(value))
@@ -239,7 +237,7 @@ def test_the_cell_is_read_with_the_compilers_headers():
     assert cell.compiled() == cell.READ
 
 
-def test_one_templates_state_does_not_hold_up_another():
+def test_an_instance_reaches_state_through_an_operator():
     cell = cpp("""
         struct Counted { static inline int count; };
         Counted operator+(Counted, Counted) { Counted::count++; return {}; }
@@ -247,8 +245,8 @@ def test_one_templates_state_does_not_hold_up_another():
         template <class T> struct Two { T sum; template <class U> Two(U a, U b) : sum(a + b) {} };
     """)
     assert (cell.twice(2), cell.Two[float](1, 2).sum) == (4, 3)
-    with pytest.raises(CompileError, match="second copy"):
-        cell.twice(cell.Counted())
+    cell.twice(cell.Counted())
+    assert cell.Counted.count == 1
 
 
 def test_enumerators_keep_their_sign():

@@ -188,3 +188,18 @@ def test_a_callback_gets_the_object_itself(cell):
     cell.each(bag, (seen := []).append)
     seen[0].x = 7
     assert (bag[0].x, cell.kind(lambda base: base.pad)) == (7, 2)
+
+
+def test_a_kept_element_has_its_last_value_once_it_has_moved():
+    cell = cpp("""
+        struct P { double x = 0; };
+        struct Many {
+            std::vector<P> all;
+            void add() { for (P& p : all) p.x += 100; all.emplace_back(); }
+            void each(std::function<void(P&)> f) { for (P& p : all) f(p); }
+        };""")
+    many, kept = cell.Many(), []
+    many.add(), many.each(kept.append), many.add()
+    assert kept[0].x == 100
+    with pytest.raises(TypeError, match="no effect"):
+        kept[0].x = 1

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import compiled, cpp, skipped, unique, write
+from helpers import compiled, cpp, cython, skipped, unique, write
 
 from jitmagic import CompileError
 from jitmagic.builder import log
@@ -95,7 +95,12 @@ def test_an_instance_that_cannot_compile_says_where(cell):
         cell.x_of(1)
 
 
-def test_a_template_that_needs_a_global_is_refused(cell):
+def test_a_variable_that_cannot_be_shared_is_named():
+    write("counter.h", "static int counter;")
+    cell = cpp("""
+        #include "counter.h"
+        template <class T> T counted(T x) { return x + ++counter; }
+        template <class T> T shadows(T counter) { return counter; }""")
     with pytest.raises(CompileError, match="'counter'"):
         cell.counted(1)
     assert cell.shadows(2) == 2
@@ -122,13 +127,12 @@ def test_cells_build_on_cells():
     assert (cell.__all__, skipped(cell), compiled(cpp(user))) == (["grown"], {}, False)
 
 
-def test_an_outdated_cell_in_between_is_named():
+def test_an_outdated_cell_in_between_follows():
     cpp("const int K = 1;", name="bottom")
     cpp('#include "bottom.h"\nint k() { return K; }', name="middle")
     assert cpp('#include "middle.h"\n#include "bottom.h"\nint f() { return k() + K; }').f() == 2
     cpp("const int K = 2;", name="bottom")
-    with pytest.raises(CompileError, match="Run middle again"):
-        cpp('#include "middle.h"')
+    assert cpp('#include "middle.h"\nint f() { return k() + K; }').f() == 4
 
 
 @pytest.mark.parametrize(
@@ -139,10 +143,10 @@ def test_an_outdated_cell_in_between_is_named():
         "struct S { static inline int hits; };",
     ],
 )
-def test_a_cell_with_state_cannot_be_included(source):
+def test_cython_cannot_include_a_cell_with_state(source):
     cpp(source, name="stateful")
     with pytest.raises(CompileError, match="second copy of its variable '(S::)?hits'"):
-        cpp('#include "stateful.h"')
+        cython('cdef extern from "stateful.h": pass', cplus=True)
 
 
 def test_a_cell_and_a_file_of_one_name_are_ambiguous():

@@ -50,6 +50,7 @@ struct Tidy { ~Tidy() { puts("tidied"); } };
 void spin() { puts("go"); for (long n = 1; n; n |= 1) {} }
 void allocate() { puts("go"); for (;;) { void* volatile p = malloc(64); free(p); } }
 void doze() { puts("go"); sleep(20); puts("went on"); }
+void shifting() { std::vector<char> v(1 << 26); puts("go"); for (;;) v.erase(v.begin()); }
 void polite() { Tidy tidy; puts("go"); for (;;) jit::check_interrupt(); }
 """
 # Each is right for 1000, goes on for 10**12, and fails in the way that `how` names for -1.
@@ -113,6 +114,7 @@ long tasks(long n, int how = 0) { long s = 0;
 CYTHON = r"""%%cythonjit
 from cython.parallel cimport prange
 from libc.stdio cimport printf
+from libc.stdlib cimport free, malloc
 cdef extern from *:
     ctypedef long changing "volatile long"
 cdef changing one = 1
@@ -148,14 +150,23 @@ def cython_null():
         p[0] = 1
 def cython_recurse(n=0):
     return cython_recurse(n + 1) + 1
+def counting():
+    printf("go\n")
+    while True: yield 1
+def cython_twice():
+    cdef void* p = malloc(80)
+    printf("%p\n", p)
+    free(p)
+    free(p)
+    printf("")
 def cython_generator():
     yield (<changing*>8)[0]
 """
 REGIONS = ["reduce", "dynamic", "critical", "barriers", "ordered", "tasks"]
 STOPS = [
-    *(f"{name}()" for name in "spin allocate doze polite locked in_static threaded later waits sleeps".split()),  # noqa: SIM905
+    *(f"{name}()" for name in "spin allocate shifting doze polite locked in_static threaded later waits sleeps".split()),  # noqa: SIM905
     *(f"{name}()" for name in ("untyped", "typed", "without_gil", "printing")),
-    *(f"{name}(10**12)" for name in (*REGIONS, "ranged")),
+    *(f"{name}(10**12)" for name in (*REGIONS, "ranged")), "sum(counting())",
 ]  # fmt: skip
 CAUSES = {
     "null()": "null pointer", "wild()": "invalid memory", "divide()": "division by zero",
@@ -165,7 +176,7 @@ CAUSES = {
     "twice_large()": "double delete", "local()": "no allocation begins at",
     "locked(2)": "null pointer", "in_static(2)": "null pointer", "threaded(2)": "null pointer",
     "later(2)": "null pointer", "ranged(-9)": "null pointer", "cython_null()": "null pointer",
-    "cython_recurse()": "endless recursion", "next(cython_generator())": "null pointer",
+    "cython_twice()": "double delete", "cython_recurse()": "endless recursion", "next(cython_generator())": "null pointer",
     **{f"{name}(-1)": "null pointer" for name in REGIONS},
 }  # fmt: skip
 IN_REGIONS = {1: "ValueError: in a region", 2: "IndexError: index 700", 3: "ZeroDivisionError"}
@@ -258,6 +269,16 @@ def test_a_crash_on_other_threads(cells):
     assert "a cell's thread crashed" in cells.value("seen.stderr")
 
 
+def test_a_stop_mentions_the_threads_that_it_leaves(kernel):
+    kernel.run(
+        '%%cppjit\n#include <thread>\nvoid pooled() { static std::thread t([] { std::this_thread::sleep_for(std::chrono::seconds(3)); }); t.detach(); puts("go"); for (;;) {} }'
+    )
+    assert (
+        "were not stopped"
+        in kernel.run("pooled()", fails=True, interrupt_when=lambda so_far: so_far.out).err
+    )
+
+
 def test_top_level_code(kernel):
     for cell in (
         "%%cppjit\nint x = *(volatile int*)8;",
@@ -285,7 +306,12 @@ int overflow(int n) { return n + 1; }
 int in_region(int i) { int* p = new int[2](), s = 0;
     #pragma omp parallel num_threads(2) reduction(+ : s)
     s += p[i];
-    return s; }""")
+    return s; }
+void zeroed(double* x, int n) { memset(x, 0, 8 * n); }
+void copied(const char* s) { char* p = new char[strlen(s)]; strcpy(p, s); puts(p); }""")
+    kernel.run(
+        "%%cythonjit --debug\nfrom libc.stdlib cimport malloc\ndef poke(int i):\n    cdef double* p = <double*>malloc(80)\n    p[i] = 1\n    return <size_t>p"
+    )
     assert kernel.value("[given([1.0, 2.0], 1), newed(2), malloced(4), in_region(1)]") == [
         2,
         0,
@@ -299,6 +325,9 @@ int in_region(int i) { int* p = new int[2](), s = 0;
         "malloced(5)": "wrote past the end of an allocation of 5 bytes, at byte 5\nat line 4",
         "freed()": "read memory that was freed\nat line 5",
         "overflow(2**31 - 1)": "signed addition overflowed\nat line 6",
+        "zeroed(__import__('numpy').ones((2, 5))[0], 6)": "wrote past the end of an array of 40 bytes that it was given\nat line 11",
+        "copied('hello')": "wrote past the end of an allocation of 5 bytes, at byte 5\nat line 12",
+        "poke(9), poke(10)": "wrote past the end of an allocation of 80 bytes, at byte 80\nat line 5",
         "in_region(2)": "at byte 8\nat line 9",
     }.items():
         assert expected in kernel.run(call, fails=True).error

@@ -56,9 +56,9 @@ def test_a_failure_reads_well_and_changes_nothing(kernel):
     assert "radious" in kernel.run("%jitmagic log").out
 
 
-def test_a_name_from_another_cell_gets_a_hint(kernel):
+def test_a_program_that_needs_another_cell_gets_a_hint(kernel):
     kernel.run("%%cppjit -n earlier\nint helper() { return 1; }")
-    error = kernel.run("%%cppjit\nint later() { return helper(); }", fails=True).error
+    error = kernel.run("%%cppjit\nint main() { return helper(); }", fails=True).error
     assert 'Add #include "earlier.h"' in error
 
 

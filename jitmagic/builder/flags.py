@@ -145,15 +145,13 @@ def sanitizer_runtime(compiler: Compiler) -> list[str]:
 def access_checks(compiler: Compiler) -> list[str]:
     """A call before each use of a pointer, which needs no sanitizer's runtime."""
     settings = "instrumentation-with-call-threshold=0", "stack=0", "globals=0"
+    # Each of these must stay a call, which is checked as a whole.
+    calls = [f"-fno-builtin-{name}" for name in ("free", "memcpy", "memmove", "memset", "strcpy")]
     if compiler.family == "gcc":
         parameters = (f"--param=asan-{one}" for one in settings)
-        return ["-fsanitize=kernel-address", "-fno-tree-dse", "-fno-builtin-free", *parameters]
+        return ["-fsanitize=kernel-address", "-fno-tree-dse", *calls, *parameters]
     words = (word for one in settings for word in ("-mllvm", f"-asan-{one}"))
-    return (
-        ["-fsanitize=kernel-address", "-fno-builtin-free", *words]
-        if compiler.family == "clang"
-        else []
-    )
+    return ["-fsanitize=kernel-address", *calls, *words] if compiler.family == "clang" else []
 
 
 def hidden_symbols(compiler: Compiler) -> list[str]:

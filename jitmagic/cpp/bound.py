@@ -140,6 +140,7 @@ class BoundCell:
         code, units = Path(self.objects[0]).read_bytes(), self.units
         # Code that we do not see may call back from a thread, which would wait for the GIL.
         calls_back = any(form in ("function", "callable") for form, _ in plan.conversions)
+        calls_back |= any(found.overridable for found in plan.interface.classes)
         hidden = [name for name in _HIDDEN_STATE if f"\0{name}\0".encode() in code]
         return Built(
             "bound",

@@ -93,8 +93,9 @@ def _builder(type_: Type) -> str:
         case "function":
             result, *parameters = type_.parts[0].parts
             answer = "void" if result.cpp == "void" else as_part(result)
-            arguments = [cpp, result.cpp, answer, *(part.cpp for part in parameters)]
-            return f"build_function<{', '.join(arguments)}>"
+            listed = ", ".join([result.cpp, answer, *(part.cpp for part in parameters)])
+            is_raw = type_.is_function_pointer
+            return f"enter_python<{listed}>" if is_raw else f"build_function<{cpp}, {listed}>"
         case "tensor":
             return "build_tensor"
     return f"build_{type_.form.replace(' ', '_')}<{cpp}>"

@@ -156,7 +156,7 @@ def _beside[T](
 
 
 def _link_module(units: Units, space: Workspace, objects: Sequence[str], bound: bool) -> str:
-    watched = support.watch_flags(units.host) if bound else []
+    watched = support.watch_flags(units.host, units.recipe.options.debug) if bound else []
     words = [
         *flags.shared_library(redirectable=units.exports),
         *support.link_flags(units.host),

@@ -17,9 +17,9 @@ class Obstacles:
         value = type_.converted
         if value is type_:
             return self._given(value)
-        if value.form == "class":
+        if value.form == "class" or (type_.is_box and value.is_element):
             return ""
-        if type_.writes and value.form in CONTAINERS:
+        if type_.writes and value.form in (*CONTAINERS, "string"):
             keepers = (self._classes.get(other.target.cpp) for other in others)
             if self._cell_borrows or any(keeper and keeper.borrows for keeper in keepers):
                 return (
@@ -83,7 +83,8 @@ class Obstacles:
             return f"the {result.shown} that a callback returns would point into a Python object"
         for parameter in parameters:
             value = parameter.value
-            if parameter.writes and value.form == "class":
+            is_lent = value.form == "class" or value.is_element or value.holds_numbers
+            if parameter.writes and is_lent:
                 continue
             if parameter.writes and value is not parameter and value.form not in _RESEATABLE:
                 return f"a callback's write through {parameter.shown} could not reach C++"

@@ -184,7 +184,8 @@ class _Planner:
         body = keeping(result, f"(*({type_.cpp}*)jit_callee)({', '.join(arguments(types))})")
         parameters = tuple(Parameter(f"arg{n}", part) for n, part in enumerate(types))
         thunk = self.slots.generic(OWN_NAME, type_, body=body)
-        return self._converted(Binding(Name("function"), "function", parameters, result, (thunk,)))
+        name = Name("function pointer" if type_.is_function_pointer else "function")
+        return self._converted(Binding(name, "function", parameters, result, (thunk,)))
 
     # Variables
 
@@ -266,6 +267,9 @@ class _Planner:
             slot(f"destroy<{cpp}>"),
             slot(f"identify<{cpp}>") if found.virtuals else None,
             tuple(slot(f"upcast<{type_.cpp}, {base.cpp}>") for base in found.bases),
+            self.slots.add(Slot(f"typeid({cpp}).name()"))
+            if found.virtuals or found.raises
+            else None,
         )
 
     def _special_members(self, found: Class) -> None:

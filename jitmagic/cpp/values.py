@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 lazy import numpy as np
 
 from ..interface import Type
+from ..runtime import binding
 from ..runtime.binding.arrays import shared_view
 
 WIDENING = ("bool", "long", "double", "::std::complex<double>")
@@ -115,7 +116,7 @@ def describe(value: Any, with_lengths: bool = False) -> Value:
     if isinstance(value, str):
         return _SIMPLE[str]
     if callable(value):
-        return Value("callable", "::jit::glue::Callable")
+        return _of_function(value) or Value("callable", "::jit::glue::Callable")
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.generic):
         return _of_dtype(value.dtype)
@@ -142,6 +143,27 @@ def _unknown_part(value: Value) -> str:
     if value.kind in ("unknown", "none"):
         return "None" if value.kind == "none" else f"a {value.cpp}"
     return next(_unknown_part(part) for part in value.parts if not part.is_known)
+
+
+def _of_function(value: Any) -> Value | None:
+    """A bound function has a signature of its own, unless a call could choose among several."""
+    details = getattr(value, "_jit_details", None)
+    if not isinstance(value, binding.native.Function) or not details or len(details.overloads) > 1:
+        return None
+    (bound,) = details.overloads
+    if (
+        len(bound.thunks) > 1
+        or bound.result.value is not bound.result
+        or bound.result.form == "pointer"
+    ):
+        return None
+    listed = ", ".join(parameter.type.cpp for parameter in bound.parameters)
+    signature = f"auto ({listed}) -> {bound.result.cpp}"
+    is_plain = details.addresses[0]
+    cpp = f"::jit::glue::Named<{signature}>*" if is_plain else f"::std::function<{signature}>"
+    types = (bound.result, *(parameter.type for parameter in bound.parameters))
+    objects = (part for type_ in types for part in type_.walk() if part.form in ("class", "enum"))
+    return Value("callable", cpp, tuple(map(_of_type, objects)))
 
 
 def _of_type(type_: Type) -> Value:

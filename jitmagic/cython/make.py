@@ -135,10 +135,15 @@ class _Maker:
         compiler = project.compiler
         # As under Python's own flags, signed overflow wraps.
         defaults = ["-fwrapv", *flags.hidden_symbols(compiler)]
+        checks = (
+            flags.access_checks(compiler) if self.options.debug and sys.platform == "linux" else []
+        )
         chosen = flags.for_options(compiler, self.options, defaults, space.build.folder)
+        chosen += Flags(code=tuple(checks))
         chosen = self._ours() + chosen + self.common + extra
         guard, wrapping = support.openmp_guard(compiler) if self.openmp else ([], [])
-        tasks = [*project.source_tasks(space, defaults, self.common), *guard]
+        watcher, watching = support.allocation_guard(compiler, self.options.debug)
+        tasks = [*project.source_tasks(space, defaults, self.common), *guard, *watcher]
         extras = [functools.partial(space.build.get, task) for task in tasks]
         compile_cell = functools.partial(self._compile, chosen.without_link(), extra == Flags())
         entries = space.build.monitor.parallel(compile_cell, *extras)[1:]
@@ -152,6 +157,7 @@ class _Maker:
             *flags.shared_library(),
             *support.link_flags(compiler),
             *wrapping,
+            *watching,
             *chosen.link,
             "-lm",
         ]

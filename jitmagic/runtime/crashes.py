@@ -11,6 +11,7 @@ from .. import reporting
 from ..errors import CrashError
 from . import lines, places
 from .binding import hooks
+from .binding.exceptions import Object
 
 CAUSES = {
     "null": "it used a null pointer (segmentation fault)",
@@ -40,10 +41,11 @@ _PLACES = {
 }
 
 
-def thrown(kind: str, message: bytes, sources: Mapping[str, str]) -> BaseException:
+def thrown(kind: str, message: bytes, sources: Mapping[str, str], object_: Object) -> BaseException:
     if kind == "subscript":
+        sources = lines.sources_at([object_[1]]) or sources
         return IndexError(places.bad_index(message.decode(errors="replace"), sources))
-    return hooks.thrown(kind, message, sources)
+    return hooks.thrown(kind, message, sources, object_)
 
 
 def crashed(
@@ -52,6 +54,7 @@ def crashed(
     what, _, place = detail.decode(errors="replace").partition("\n")
     said = [f"{_title(name or 'a destructor')} crashed: {CAUSES[cause].format(what)}"]
     if cause in ("assert", "return"):  # the place is known, and its callers add little
+        sources = lines.sources_at(memoryview(trace).cast("P")) or sources
         said += lines.shown([places.described(place, sources)])
     else:
         said += lines.of_trace(

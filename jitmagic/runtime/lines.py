@@ -32,6 +32,12 @@ def remember(start: int, size: int, origin: Origin) -> None:
     _loaded.append((start, size, origin))
 
 
+def sources_at(addresses: Iterable[int]) -> Mapping[str, str]:
+    """Those of the first that is in a cell's binary. A call may have crossed into another."""
+    found = (o for at in addresses for start, size, o in _loaded if start < at < start + size)
+    return next((origin.sources for origin in found), {})
+
+
 def of_trace(addresses: Iterable[int], freeing: str | None = None) -> list[str]:
     """Innermost first. Each address is just past the instruction that was running.
 

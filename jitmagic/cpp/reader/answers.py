@@ -6,17 +6,18 @@ from dataclasses import replace
 from clang.cindex import Cursor, CursorKind, TranslationUnit
 
 from ...interface import Interface, Name
-from . import clang, constants, state, subscripts
+from . import clang, constants, state, subscripts, virtuals
 from .cells import private_names, read_cell
 from .choosing import choose
 from .clashes import without_clashes
 from .classes import Classes
 from .description import Description
 from .free_operators import add_operators
+from .functions import UnboundError
 from .instances import read_instance, uses_callables
 from .outlines import outline
 from .parses import QUICK, WITH_MACROS, Origin, Parse, translate
-from .requests import Check, Choose, Read, Reading, Save, Skim
+from .requests import Check, Choose, Instance, Read, Reading, Save, Skim
 from .sharing import for_other_binaries
 from .traits import borrows
 
@@ -57,6 +58,11 @@ def _read(request: Read) -> Reading:
     parse, renamed = without_clashes(parse, request.renamed)
     if request.constants:
         parse = constants.with_values(parse, request.constants)
+    if instance and instance.overrides is not None:
+        try:
+            parse, request = _with_overrider(parse, request, instance)
+        except UnboundError as error:
+            return Reading(parse.source.text, frozenset(), refusal=str(error))
     reading = Reading(
         parse.source.text,
         frozenset((parse.line(error.location), error.spelling) for error in parse.errors),
@@ -72,6 +78,19 @@ def _read(request: Read) -> Reading:
             break
         parse = parse.again()
     return for_other_binaries(found, described, roots)
+
+
+def _with_overrider(parse: Parse, request: Read, instance: Instance) -> tuple[Parse, Read]:
+    """The cell with the derived class after it, and a request for that class."""
+    base = instance.template.cpp
+    asked = Parse(parse.source, parse.options, [base, f"char[sizeof({base})]"])
+    found, written = Description(asked, request), asked.type_of(base)
+    if written is None:
+        raise UnboundError(asked.refusal(base))
+    name, text = virtuals.overrider(found, found.types(written), instance.overrides or ())
+    derived = replace(instance, template=replace(instance.template, cpp=name))
+    source = replace(parse.source, text=parse.source.text + text)
+    return Parse(source, parse.options), replace(request, instance=derived)
 
 
 def _describe(found: Description, reading: Reading) -> tuple[Reading, list[Cursor]]:

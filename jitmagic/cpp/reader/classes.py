@@ -1,14 +1,25 @@
 """Reads each class and enum that is wanted, and gives it its place."""
 
+import functools
+
 from clang.cindex import Cursor, CursorKind
 
 from ...interface import Class, Enum, Name, Type
-from . import clang, names
+from . import clang, names, virtuals
 from .comments import documentation
 from .description import Description, Wanted, bracketed, enumerators
 from .members import Members, inherits_constructors, is_unnamed_member
 from .parses import Origin
 from .traits import Record, borrows
+
+# As in include/jit/glue/support.cpp.
+_EXCEPTIONS = {
+    **dict.fromkeys(("invalid_argument", "domain_error", "length_error", "range_error"), "value"),
+    "bad_alloc": "memory",
+    "out_of_range": "index",
+    "overflow_error": "overflow",
+    "exception": "other",
+}
 
 
 class Classes:
@@ -47,6 +58,38 @@ class Classes:
             and not self._found.types.obstacle(base)
             and (record.is_standard or not self._traits.record(base.cpp).is_standard)
         ]
+
+    def _standard_ancestors(self, type_: Type) -> list[str]:
+        """The nearest first."""
+        record = self._traits.record(type_.cpp)
+        bases = (
+            base
+            for cursor, base in record.bases
+            if base.form == "class" and clang.is_public(cursor)
+        )
+        further = [name for base in bases for name in self._standard_ancestors(base)]
+        return [record.declared.spelling] * record.is_standard + further
+
+    def _raises(self, type_: Type) -> str:
+        record = self._traits.record(type_.cpp)
+        kinds = (
+            _EXCEPTIONS[name] for name in self._standard_ancestors(type_) if name in _EXCEPTIONS
+        )
+        is_thrown = type_.cpp in self._thrown or any(map(self._raises, self._bases(record)))
+        return "" if record.is_standard else next(kinds, "other" * is_thrown)
+
+    @functools.cached_property
+    def _thrown(self) -> set[str]:
+        """The classes that the cell throws, and their bases."""
+        parse = self._found.parse
+        own = (top for top in parse.top if b"throw" in parse.text and parse.line(top.location))
+        throws = (
+            throw for top in own for throw in clang.descendants(top, CursorKind.CXX_THROW_EXPR)
+        )
+        pending = [self._found.types(value.type) for t in throws for value in t.get_children()]
+        for type_ in pending:
+            pending += self._bases(self._traits.record(type_.cpp)) if type_.form == "class" else []
+        return {type_.cpp for type_ in pending}
 
     def _place(self, wanted: Wanted, declared: Cursor) -> tuple[Name, bool]:
         """Its name, and whether the cell exports it."""
@@ -137,6 +180,12 @@ class Classes:
             bases=bases,
             virtuals=traits.has_virtuals(type_),
             abstract=record.declared.is_abstract_record(),
+            overridable=tuple(
+                (virtuals.python_name(method), method.is_pure_virtual_method())
+                for method, _ in virtuals.overridable(traits, type_)
+            ),
+            raises=self._raises(type_),
+            has_what="exception" in self._standard_ancestors(type_),
             aggregate=aggregate,
             by_field=aggregate
             and not has_constants

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from clang import cindex
 from clang.cindex import Cursor, CursorKind, RefQualifierKind, TypeKind
 
 from ...interface import VOID, Function, Name, Parameter, Role, Type
@@ -48,7 +49,8 @@ class Functions:
         if owner:
             parameters = with_self(parameters, cursor, owner)
         result = owner if owner and role == "constructor" else self._types(cursor.result_type)
-        result = BOOL if compares else result
+        closure = None if compares or role == "constructor" else self._closure(cursor.result_type)
+        result = BOOL if compares else closure or result
         is_undeduced = not compares and cursor.result_type.get_canonical().kind == TypeKind.AUTO
         if (
             template
@@ -73,7 +75,7 @@ class Functions:
             parameters[: [*usable, False].index(False)],
             result,
             documentation(self._parse, *([template] if template else declarations)),
-            addressable=role == "function" and all(usable),
+            addressable=role == "function" and all(usable) and not closure,
             attributed=cursor.has_attrs() and cursor.is_function_inlined(),
             symbol="" if is_defined or cursor.is_default_method() else cursor.mangled_name,
             scope=tuple(filter(None, names.namespaces(cursor))),
@@ -87,6 +89,19 @@ class Functions:
             replace(p, name=own) for p, own in zip(operands, ("self", "other"), strict=False)
         )
         return replace(function, parameters=tuple(renamed))
+
+    def _closure(self, type_: cindex.Type) -> Type | None:
+        """A lambda's type has no name, so it comes back as a std::function."""
+        type_ = type_.get_canonical()
+        is_lambda = type_.kind == TypeKind.RECORD and "(lambda" in type_.get_declaration().spelling
+        calls = (m for m in type_.get_methods() if m.spelling == "operator()") if is_lambda else ()
+        for call in calls:
+            result = self._closure(call.result_type) or self._types(call.result_type)
+            listed = ", ".join(self._types(part).cpp for part in call.type.argument_types())
+            found = self._parse.type_of(f"::std::function<auto ({listed}) -> {result.cpp}>")
+            self._types.lacks_a_header |= found is None
+            return found and self._types(found)
+        return None
 
     def _instantiate(self, role: Role, cpp: str, parameters: Sequence[Parameter]) -> None:
         """Only a call makes Clang work out an instance's `auto` and its defaults."""

@@ -63,6 +63,7 @@ class Instance:
     known: tuple[str, ...] = ()  # the keys of types that are already bound
     tier: str = "numbers"  # the cell's own prelude
     renamed: tuple[str, ...] = ()  # the cell's own clashing names
+    overrides: tuple[str, ...] | None = None  # if it is for a class derived from `template`
 
 
 @dataclass(frozen=True)

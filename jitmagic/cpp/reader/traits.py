@@ -78,8 +78,7 @@ class Traits:
 
     def points(self, type_: Type) -> bool:
         return any(
-            (found.form in ("pointer", "reference") and found.parts[0].form != "signature")
-            or found.form in VIEWS
+            found.form in ("pointer", "reference", *VIEWS)
             or found.template == "::std::reference_wrapper"
             for found in self._owned(type_)
         )
@@ -141,4 +140,4 @@ class Traits:
 
 def borrows(type_: Type) -> bool:
     """Whether it can write to a container that is not its own."""
-    return type_.writes and type_.target.form in CONTAINERS
+    return type_.writes and type_.target.form in (*CONTAINERS, "string")

@@ -73,8 +73,6 @@ class Types:
     def obstacle(self, type_: Type) -> str:
         """Why no glue can be written for it."""
         for part in type_.walk():
-            if part.form == "pointer" and part.parts[0].form == "signature":
-                return f"{part.shown} is a function pointer; use std::function"
             if part.cpp in self._hidden or part.form == "unsupported":
                 return f"{part.shown} {self._hidden.get(part.cpp, 'has no Python counterpart')}"
         return ""
@@ -97,11 +95,14 @@ class Types:
             target = (written if written.kind == kind else type_).get_pointee()
             volatile = " volatile" * target.get_canonical().is_volatile_qualified()
             part, (form, sign) = self(target), _INDIRECT[kind]
+            form = "function" if (form, part.form) == ("pointer", "signature") else form
             return Type(form, part.cpp and f"{part.qualified}{volatile}{sign}", parts=(part,))
         if kind == TypeKind.FUNCTIONPROTO:
             parts = tuple(map(self, (type_.get_result(), *type_.argument_types())))
             cpp = f"::jit::glue::Named<{self._spelled(type_)}>" if all(p.cpp for p in parts) else ""
-            return Type("signature", cpp, parts=parts)
+            return Type(
+                "unsupported" if type_.is_function_variadic() else "signature", cpp, parts=parts
+            )
         if kind == TypeKind.CONSTANTARRAY:
             return self._builtin_array(written.get_canonical(), type_)
         if kind == TypeKind.ENUM:

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
-from ...interface import Binding, Class, Enum, Name, Template
-from . import aggregates, classes, identities, subscripts
+from ...interface import OVERRIDER, Binding, Class, Enum, Name, Template
+from . import aggregates, classes, exceptions, identities, subscripts
 from .binaries import Binary, UnusableError
 from .descriptions import Kind
 from .functions import Functions
@@ -16,7 +16,6 @@ from .memory.things import aiming
 from .modules import new_scope
 from .variables import Field, Variable
 
-_IDENTIFY = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _OTHER_KIND = {"function": "method", "method": "function"}
 
 MakeTemplate = Callable[[Template, str, Any], Any]  # also given its path, and any plain overloads
@@ -44,6 +43,7 @@ class Binder:
         self.private: tuple[str, ...] = ()
         self.mentioned: dict[str, Any] = {}  # classes that are here for a signature's sake
         self.make_template: MakeTemplate | None = None
+        self.make_overrider: Callable[[Any, tuple[str, ...]], Any] | None = None
         self.module._jit_find = self.objects.__getitem__
         self.module._jit_find_class = self.classes.__getitem__
         self.attributes = {"__module__": import_name, "__source__": source}
@@ -63,6 +63,10 @@ class Binder:
             ):
                 self._put(path, self.classes[type_.key])
             self.mentioned.pop(name.path, None)
+        for path, made in self.objects.items():
+            if isinstance(made, classes.Class) and (error := vars(made).get("_jit_exception")):
+                scope, _, own = path.rpartition(".")
+                setattr(self.objects[scope], own, error)
         exported = (path for path in self.objects if path.isidentifier())
         vars(self.module)["__all__"] = [path for path in exported if path not in self.mentioned]
 
@@ -156,13 +160,15 @@ class Binder:
         kind = Kind(
             made, library, destroy, identify, declared.size, declared.trivial, upcasts=upcasts
         )
-        kind.layout = made._jit_layout
+        kind.layout, kind.is_pythons = made._jit_layout, declared.type.key.startswith(OVERRIDER)
+        kind.is_flat = declared.plain and not (declared.memory.regions or declared.virtuals)
         if (spans := aiming(declared.memory)) is not None:
             kind.aiming, kind.hosts = spans, set()
         made._jit_kind = kind
-        if identify:
-            _IDENTIFY(identify)(None, None, found := (ctypes.c_char_p * 2)())
-            made._jit_type_name = (found[0] or b"").decode()
+        if name := addresses[slots.type_name]:
+            made._jit_type_name = ctypes.string_at(name).decode()
+        if declared.raises:
+            made._jit_exception = exceptions.exception_class(made)
         return made
 
     def _make_enum(self, declared: Enum, path: str) -> Any:

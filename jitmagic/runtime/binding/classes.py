@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NoReturn
 
 from .. import binding
+from . import overrides
 from .variables import Variable
 
 
@@ -19,13 +20,7 @@ class Class(type):
     def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
         super().__init__(name, bases, namespace)
         if "_jit_type" not in namespace and cls._jit_class.virtuals:
-            for method in namespace:
-                if method[0] != "_" and any(hasattr(base, method) for base in bases):
-                    raise TypeError(
-                        f"{name}.{method} would override a method of a C++ class with virtual "
-                        "functions, and C++ would never call it. Derive in C++, or pass a "
-                        "std::function."
-                    )
+            overrides.prepare(cls, next(base for base in cls.__mro__ if "_jit_type" in vars(base)))
 
     def __setattr__(cls, name: str, value: Any) -> None:
         existing = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ...interface import CONTAINERS, Binding, Conversion, Type
-from . import arrays, containers, pointers, spelling, writes
+from . import arrays, boxes, callables, containers, pointers, spelling, writes
 from .binaries import Binary
 from .descriptions import Converter, Layout, Method, Mode, Write
 
@@ -43,6 +43,9 @@ class Converters:
             fields = self._fields(value, loads=True)
             if value.form == "class":
                 fields["layout"] = Layout(writable=type_.form == "rvalue" or type_.writes)
+            elif type_.is_box and value.form == "number":
+                layout = _layout(value, 1, writable=True)
+                fields = {"method": Method.ELEMENT, "layout": layout, "check": boxes.number_in}
             elif type_.writes and value is not type_ and value.form in writes.FORMS:
                 fields |= _writing(value)
             if fields.get("write"):
@@ -113,6 +116,11 @@ class Converters:
                 shape = self._binary.pin_all(list(type_.extents))
                 layout = _array_layout(type_, writable=not type_.const)
                 return {"method": Method.BUILTIN_ARRAY, "layout": layout, "shape": shape}
+            case "function" if loads and type_.is_function_pointer:
+                entry = self._binary.required(self._conversion(type_).build)
+                calling = self._converter(self._parts([self._signature(type_.parts[0])]))
+                hook = callables.FunctionPointer(type_, self._classes, calling, entry, self._binary)
+                return _bytes(_WORD, hook, None)
             case "unique" if type_.is_object_pointer:
                 fields = self._object(Method.UNIQUE, type_.parts[0])
                 return fields | {"size": _UNIQUE_SIZE, "needs_unload": True}
@@ -168,7 +176,12 @@ class Converters:
 
     def _callable(self, type_: Type, loads: bool) -> Fields:
         if loads:
-            return self._parts([self._signature(signature) for signature in type_.parts])
+            fields = self._parts([self._signature(signature) for signature in type_.parts])
+            if type_.form == "function":
+                fields["unpack"] = functools.partial(
+                    callables.native_call, type_.parts[0], self._classes
+                )
+            return fields
         call = self._conversion(type_).call
         assert call
         return {"pack": lambda found: found and self._closure(call, *found)}
@@ -182,7 +195,7 @@ class Converters:
             parts.append(self._part(parameter.value, False, **self._passing(parameter)))
         complain = functools.partial(spelling.refuse_answer, result, self._classes)
         forms = {part.form for parameter in parameters for part in parameter.walk()}
-        lends = not forms.isdisjoint(_LENT)
+        lends = not forms.isdisjoint(_LENT) or any(parameter.writes for parameter in parameters)
         return self._converter(self._parts(parts) | {"complain": complain, "lends": lends})
 
     def _passing(self, parameter: Type) -> Fields:
@@ -192,6 +205,11 @@ class Converters:
         is_borrowed = parameter.writes or (declared and declared.virtuals)
         mode = Mode.BORROW if is_borrowed else Mode.COPY
         fields: Fields = {"mode": mode if parameter.form == "reference" else Mode.MOVE}
+        if parameter.writes and value.holds_numbers:
+            return fields | {"layout": _layout(value.parts[0], 1, writable=True)}
+        if parameter.writes and value.is_element:
+            layout, shape = _layout(value, 1, writable=True), self._binary.pin_all([1])
+            return fields | {"method": Method.BUILTIN_ARRAY, "layout": layout, "shape": shape}
         if value.form in ("vector", "sequence", "fixed sequence") and value.parts[0].is_element:
             fields["as_array"] = functools.partial(arrays.as_argument, value.parts[0].dtype)
         if declared and parameter.writes and declared.plain and not declared.virtuals:
@@ -201,6 +219,8 @@ class Converters:
 
 
 def _writing(value: Type) -> Fields:
+    if value.form == "string":
+        return {"write": Write.CONTENTS, "check": boxes.text_in, "write_back": boxes.replace_text}
     if value.form in CONTAINERS:
         check = functools.partial(writes.check_container, value)
         return {"write": Write.CONTENTS, "check": check, "write_back": writes.replace_contents}

@@ -7,7 +7,7 @@ from ctypes import Structure, c_bool, c_char, c_int, c_size_t, c_ssize_t, c_void
 Method = enum.IntEnum("Method", (
     "NOTHING", "NUMBER", "CHARACTER", "TEXT", "ENUMERATOR", "BYTES",
     "OBJECT", "OBJECT_POINTER", "NEW_OBJECT", "BLANK", "UNIQUE", "REFERENCE",
-    "ELEMENTS", "ARRAY", "BUILTIN_ARRAY",
+    "ELEMENT", "ELEMENTS", "ARRAY", "BUILTIN_ARRAY",
     "STRING", "BLOCK", "NUMBERS", "PARTS", "OPTIONAL", "VARIANT", "SHARED", "CALLABLE", "FOREIGN",
 ), start=0)
 # fmt: on
@@ -34,7 +34,7 @@ class Kind(Structure):
         ("type", py_object),
         *_fields(c_void_p, "library destroy identify"),
         ("size", c_size_t),
-        *_fields(c_bool, "is_trivial is_pythons"),
+        *_fields(c_bool, "is_trivial is_flat is_pythons"),
         *_fields(py_object, "aiming upcasts layout hosts"),
     )
 

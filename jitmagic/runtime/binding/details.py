@@ -29,6 +29,7 @@ class Details:
     path: str
     overloads: Sequence[Binding]
     addresses: Sequence[int]  # of each overload that is a plain function
+    thunks: Sequence[tuple[int, Sequence[int]]]  # each overload's callee, and its thunks
     classes: Mapping[str, Any]
     reduce: Callable[[], Any]
     left_out: str = ""  # why another overload is not bound

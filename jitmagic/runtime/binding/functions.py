@@ -99,7 +99,8 @@ class Functions:
         table = (Overload * len(ranked))(*(overload for _, overload in ranked))
         bindings = [bound for bound, _ in overloads]
         addresses = [(o.callee or 0) * (b.kind == "function") for b, o in overloads]
-        details = Details(path, bindings, addresses, self._classes, reduce, left_out)
+        thunks = [(o.callee or 0, _thunks_of(o)) for _, o in overloads]
+        details = Details(path, bindings, addresses, thunks, self._classes, reduce, left_out)
         details.keep = [self, overloads, table]
         function = binding.native.Function(path, details, ctypes.addressof(table), len(table))
         names = {"__name__": path.rpartition(".")[2], "__qualname__": path}
@@ -124,9 +125,15 @@ class Functions:
         overload = Overload.from_buffer_copy(self._closures[id(bound)])
         overload.callee, overload.holders = address, (*overload.holders[:-1], place)
         function = self.function("function", [(bound, overload)], _refuse)
-        function._jit_details.addresses = [0]
+        is_raw = bound.name.path == "function pointer"
+        function._jit_details.addresses = [ctypes.c_size_t.from_address(address).value * is_raw]
         function._jit_place = place
         return function
+
+
+def _thunks_of(overload: Overload) -> list[int]:
+    count = overload.count - overload.required + 1
+    return list((ctypes.c_size_t * count).from_address(overload.thunks))
 
 
 def _refuse() -> NoReturn:

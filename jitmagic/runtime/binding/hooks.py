@@ -1,6 +1,7 @@
 """The Python functions that native code calls by name."""
 
 from .arrays import as_array, only_item
+from .exceptions import thrown
 from .identities import kind_named
 from .memory.borrowing import end_loans, lend_answer
 from .memory.cycles import postpone
@@ -12,19 +13,7 @@ __all__ = [
     "postpone", "thrown", "write_back",
 ]  # fmt: skip
 
-_EXCEPTIONS = {
-    "memory": MemoryError,
-    "index": IndexError,
-    "overflow": OverflowError,
-    "value": ValueError,
-    "other": RuntimeError,
-}
-
 
 def crashed(name: str | None, cause: str, *details: object) -> BaseException:
     """An exported package sees only the failures that need no signal handler."""
     return RuntimeError(f"{name or 'a destructor'} failed: {cause}")
-
-
-def thrown(kind: str, message: bytes, sources: object) -> BaseException:
-    return _EXCEPTIONS[kind](message.decode(errors="replace"))

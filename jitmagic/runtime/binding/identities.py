@@ -14,7 +14,8 @@ def add(binary: Any, binder: Any) -> None:
 def class_named(binary: Any, address: int) -> Any:
     """Each binary has its own copy of the name. Where none has that one, it is a library's."""
     owners = (other for other in list(_binders) if 0 <= address - other.start < other.size)
-    binder = _binders[next(owners, binary)]()
+    binary = next(owners, binary)
+    binder = _binders[binary]() if binary else None
     name = ctypes.string_at(address).decode()
     classes = binder.classes.values() if binder else ()
     return next((made for made in classes if getattr(made, "_jit_type_name", "") == name), None)

@@ -46,11 +46,15 @@ def checker(path: str, parameters: Sequence[Parameter]) -> Callable[..., list[in
 
 
 def always_copies(parameters: Sequence[Parameter]) -> bool:
-    return any(_is_copy(parameter.type) for parameter in parameters)
+    return any(_is_copy(p.type) and not _is_fixed_text(p.type) for p in parameters)
+
+
+def _is_fixed_text(type_: Type) -> bool:
+    return type_.converted.form == "string" and not type_.writes
 
 
 def _is_copy(type_: Type) -> bool:
-    return type_.converted is not type_ and type_.converted.form in CONTAINERS
+    return type_.converted is not type_ and type_.converted.form in (*CONTAINERS, "string")
 
 
 def _is_view(type_: Type) -> bool:
@@ -62,6 +66,8 @@ def _writes(type_: Type) -> bool:
 
 
 def _clash(a: Type, b: Type) -> bool:
+    if _is_fixed_text(a) or _is_fixed_text(b):
+        return False
     for one, other in (a, b), (b, a):
         may_be_copied = _is_copy(one) or (_is_view(one) and not _writes(one))
         if may_be_copied and (_is_copy(other) or _is_view(other)) and (_writes(a) or _writes(b)):

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from ...interface import Type
 from .. import binding
+from . import boxes
 from .arrays import dtype_name
 
 _NUMBERS = {"b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex"}
@@ -31,6 +32,9 @@ class Speller:
 
     def __call__(self, type_: Type, given: bool = True) -> str:
         """For a value that is `given` to C++, or else comes from it."""
+        if given and type_.is_box:
+            value = type_.converted
+            return self.array(value, 0, given, True) if value.is_element else "list[str]"
         type_ = type_.converted if given else type_.value
         form, parts = type_.form, type_.parts
         spell: Callable[[Type], str] = lambda part: self(part, given)  # noqa: E731
@@ -53,7 +57,7 @@ class Speller:
             return " | ".join(dict.fromkeys(map(spell, parts)))
         if form == "function":
             result, *parameters = parts[0].parts
-            listed = ", ".join(self(parameter, not given) for parameter in parameters)
+            listed = ", ".join(self._passed(parameter, not given) for parameter in parameters)
             return f"Callable[[{listed}], {spell(result)}]"
         if form in ("void", "callable", "tensor", "device array"):
             words = {"void": "None", "callable": "Callable[..., float]"}
@@ -64,6 +68,13 @@ class Speller:
         listed = f"tuple[{listed}]" if form == "multimap" else listed
         names = ("Iterator",) * 2 if form == "range" else ("Sequence", "list")
         return f"{_COLLECTIONS.get(form, names)[not given]}[{listed}]"
+
+    def _passed(self, type_: Type, given: bool) -> str:
+        """To a callable."""
+        value = type_.value
+        if not given and type_.writes and (value.is_element or value.holds_numbers):
+            return self.array(value.parts[0] if value.parts else value, 1, given, True)
+        return self(type_, given)
 
     def _pointer(self, target: Type, given: bool) -> str:
         if target.form == "class":
@@ -78,6 +89,8 @@ class Speller:
 
 
 def expectation(type_: Type, classes: Mapping[str, Any]) -> str:
+    if type_.is_box:
+        return f"{boxes.advice(type_.converted)} (C++ {type_.shown})"
     detail, dtype = f"C++ {type_.shown}", type_.value.dtype
     if type_.value.form == "number" and dtype[0] in "iu":
         bits = 8 * int(dtype[1:])

@@ -14,9 +14,9 @@ COLD void note_given(const PyArrayObject* array) {
 
 static size_t exact_size(Block block) { return ((size_t*)block.end)[-1]; }
 
-static bool is_given(const char* at) {
+static bool is_given(const char* at, size_t size) {
     for (size_t i = 0; i < given_array_count; i++)
-        if (given_arrays[i].start <= at && at < given_arrays[i].end) return true;
+        if (given_arrays[i].start <= at && at + size <= given_arrays[i].end) return true;
     return false;
 }
 
@@ -27,12 +27,12 @@ static void check_access(char* at, size_t size, const char* verb) {
     if (mark & FREED) fail_or_abort("access", "%s memory that was freed", verb);
     if (mark & PADDED && at + size > block.start + exact_size(block))
         fail_or_abort("access", "%s past the end of an allocation of %zu bytes, at byte %zu", verb,
-                      exact_size(block), (size_t)(at - block.start));
+                      exact_size(block), Py_MAX((size_t)(at - block.start), exact_size(block)));
     if (block.start) return;
     char* next = at + WORD - (uintptr_t)at % WORD;
     if ((uintptr_t)next % GRANULE == 0 && zone_of(next) && *mark_of(next) & PADDED)
         fail_or_abort("access", "%s before the start of an allocation", verb);
-    for (size_t i = 0; i < given_array_count && !is_given(at); i++) {
+    for (size_t i = 0; i < given_array_count && !is_given(at, size); i++) {
         Block array = given_arrays[i];
         if (array.start - WORD <= at && at < array.end + WORD)
             fail_or_abort("access", "%s %s an array of %zu bytes that it was given", verb,

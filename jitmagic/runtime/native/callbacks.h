@@ -13,6 +13,8 @@ COLD PyObject* stack_of_call(PyObject* module, PyObject* unused) {
 }
 
 static PyObject* dump_argument(const Converter* parameter, void* value, bool as_array) {
+    if (parameter->method == NUMBERS && parameter->layout.writable)
+        return split(parameter, value, BORROW, true);
     if (as_array && parameter->as_array != Py_None) {
         PyObject* items = parameter->method == NUMBERS ? split(parameter, value, COPY, true)
                                                        : dump(parameter, value, COPY);

@@ -21,11 +21,12 @@ typedef struct {
     jitmagic_thunk identify;
     size_t size;
     bool is_trivial;    // destroying one runs none of the user's code
+    bool is_flat;       // its bytes are all that it is
     bool is_pythons;    // Python overrides its virtual functions
     PyObject* aiming;   // null, or bytes with the Spans in which it may point to something
     PyObject* upcasts;  // a dict of the functions that lead to each ancestor, by its layout
     PyObject* layout;   // null, or an interned str; with the same one, classes stand for each other
-    PyObject* hosts;    // null, or a set that keeps other runs whose globals its objects may point to
+    PyObject* hosts;  // null, or a set that keeps other runs whose globals its objects may point to
 } Kind;
 
 typedef struct {
@@ -40,7 +41,7 @@ typedef struct {
 typedef enum {
     NOTHING, NUMBER, CHARACTER, TEXT, ENUMERATOR, BYTES,
     OBJECT, OBJECT_POINTER, NEW_OBJECT, BLANK, UNIQUE, REFERENCE,
-    ELEMENTS, ARRAY, BUILTIN_ARRAY,
+    ELEMENT, ELEMENTS, ARRAY, BUILTIN_ARRAY,
     // The glue builds and splits these.
     STRING, BLOCK, NUMBERS, PARTS, OPTIONAL, VARIANT, SHARED, CALLABLE, FOREIGN,
 } Method;

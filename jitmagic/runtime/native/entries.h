@@ -21,6 +21,11 @@ sigjmp_buf* jitmagic_enter(jitmagic_frame* room) {
 
 bool jitmagic_arm(jitmagic_frame* room) {
     Frame* frame = (Frame*)room;
+    // A built-in function such as sum() may call again and again, and never look for a signal.
+    if (me->heeded != stop_requests && (me->heeded = stop_requests, PyErr_CheckSignals())) {
+        me->crash = (Crash){"interrupt", .thrown = {"", NULL, take_error()}};
+        return !(frame->abandoned = true);
+    }
     // Cython's own way out frees what the frames hold.
     if (!is_near_the_stack_bottom()) return frame->armed = ARMED;
     set_crash("stack", "");

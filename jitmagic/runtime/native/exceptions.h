@@ -5,8 +5,11 @@ void jitmagic_thrown(const char* kind, const char* text, jitmagic_owner* excepti
     thrown.kind = kind;
     thrown.text = exception ? NULL : strdup(text);
     thrown.exception = exception;
+    thrown.object = (jitmagic_object){0};
     if (exception) __atomic_add_fetch(&exception->users, 1, __ATOMIC_RELAXED);
 }
+
+void jitmagic_thrown_object(jitmagic_object object) { thrown.object = object; }
 
 COLD bool raise_thrown(const Library* library) {
     Thrown caught = thrown;
@@ -18,8 +21,11 @@ COLD bool raise_thrown(const Library* library) {
         raise_interrupt();
         free(caught.text);
     } else {
-        raise_made(PyObject_CallMethod(jitmagic_hooks, "thrown", "syO", caught.kind,
-                                       caught.text ? caught.text : "", library->sources));
+        jitmagic_object object = caught.object;
+        raise_made(PyObject_CallMethod(
+            jitmagic_hooks, "thrown", "syO(OnnN)", caught.kind, caught.text ? caught.text : "",
+            library->sources, library->types ?: Py_None, object.type_name, object.address,
+            object.owner ? capsule_of(object.owner) : Py_NewRef(Py_None)));
         free(caught.text);
     }
     return false;
@@ -51,7 +57,8 @@ static bool guarded(const Library* library, jitmagic_catcher catcher, jitmagic_t
     if (sigsetjmp(frame.jump, 0) == 0) run(&frame, catcher, thunk, callee, arguments, result);
     if (__builtin_expect(!frame.threw, 1)) return leave(&frame);
     Thrown caught = thrown;  // delivering the output may run other calls
-    if (!leave(&frame)) return drop(caught.exception), free(caught.text), false;
+    if (!leave(&frame))
+        return drop(caught.exception), drop(caught.object.owner), free(caught.text), false;
     thrown = caught;
     return raise_thrown(library);
 }

@@ -77,7 +77,8 @@ COLD PyObject* function_catch_up(Function* self, PyObject* unused) {
     const Function* other = (Function*)newest;
     self->overloads = other->overloads, self->count = other->count;
     // A call that is in progress goes on using the old overloads.
-    if (calls_in_progress && self != other) PyObject_SetAttrString(other->details, "replaced", self->details);
+    if (calls_in_progress && self != other)
+        PyObject_SetAttrString(other->details, "replaced", self->details);
     Py_SETREF(self->details, Py_NewRef(other->details));
     self->vectorcall = function_call;
     Py_CLEAR(self->update);
@@ -85,7 +86,8 @@ COLD PyObject* function_catch_up(Function* self, PyObject* unused) {
     Py_RETURN_NONE;
 }
 
-COLD PyObject* call_outdated(PyObject* self, PyObject* const* args, size_t count, PyObject* keywords) {
+COLD PyObject* call_outdated(PyObject* self, PyObject* const* args, size_t count,
+                             PyObject* keywords) {
     PyObject* done = function_catch_up((Function*)self, NULL);
     return done ? (Py_DECREF(done), function_call(self, args, count, keywords)) : NULL;
 }
@@ -157,10 +159,10 @@ static PyTypeObject FunctionType = {
     .tp_vectorcall_offset = offsetof(Function, vectorcall),
     .tp_dictoffset = offsetof(Function, dict),
     .tp_weaklistoffset = offsetof(Function, weak_references),
-    .tp_methods =
-        (PyMethodDef[]){{"__reduce__", (PyCFunction)function_reduce, METH_NOARGS},
-        {"_jit_catch_up", (PyCFunction)function_catch_up, METH_NOARGS},
-        {"_jit_outdate", (PyCFunction)function_outdate, METH_O}, {NULL}},
+    .tp_methods = (PyMethodDef[]){{"__reduce__", (PyCFunction)function_reduce, METH_NOARGS},
+                                  {"_jit_catch_up", (PyCFunction)function_catch_up, METH_NOARGS},
+                                  {"_jit_outdate", (PyCFunction)function_outdate, METH_O},
+                                  {NULL}},
     .tp_members =
         (PyMemberDef[]){{"_jit_details", T_OBJECT, offsetof(Function, details), READONLY}, {NULL}},
     .tp_getset = (PyGetSetDef[]){{"__signature__", (getter)function_signature},

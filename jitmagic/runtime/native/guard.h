@@ -32,6 +32,7 @@ static volatile bool output_pending;
 static void deliver_output(bool flush);
 static void end_call_output(void);
 static void end_stop(void);
+static void mention_other_threads(const Library* library);
 static bool raise_thrown(const Library* library);
 static void free_resting_large(void);
 
@@ -90,6 +91,7 @@ COLD void raise_crash(const Crash* crash, const Frame* frame) {
     } else if (strcmp(crash->cause, "interrupt")) {
         raise_made(describe(crash, frame->name, frame->library));
     } else {
+        mention_other_threads(frame->library);
         raise_interrupt();
     }
 }
@@ -176,6 +178,7 @@ static void tell_a_waiting_call(const Library* library);
 __attribute__((noreturn, cold)) static void abandon(Frame* frame) {
     frame->armed = DISARMED;
     frame->abandoned = true;
+    me->waiting_since = 0;
     release_locks(frame);
     if (frame->job && !fail_job(frame->job, &me->crash)) tell_a_waiting_call(frame->library);
     if (!frame->is_share) {

@@ -32,21 +32,34 @@ static bool is_alike(const Kind* a, const Kind* b) {
 // Null if `from` is not derived from `to`.
 static void* upcast(const Kind* from, const Kind* to, void* value) {
     if (is_alike(from, to)) return value;
-    PyObject* steps = from->upcasts && to->layout ? PyDict_GetItem(from->upcasts, to->layout) : NULL;
+    PyObject* steps =
+        from->upcasts && to->layout ? PyDict_GetItem(from->upcasts, to->layout) : NULL;
     for (Py_ssize_t i = 0; steps && i < PyTuple_GET_SIZE(steps); i++)
         value = ((void* (*)(void*))PyLong_AsVoidPtr(PyTuple_GET_ITEM(steps, i)))(value);
     return steps ? value : NULL;
 }
 
+// A borrowed reference, or null.
+COLD PyObject* held_by_exception(PyObject* error) {
+    PyObject* held = NULL;
+    if (PyExceptionInstance_Check(error))
+        PyObject_GetOptionalAttrString(error, "_jit_place", &held);
+    Py_XDECREF(held);
+    return held && PyObject_TypeCheck(held, &InstanceType) ? held : NULL;
+}
+
 static inline void* value_as(const Converter* converter, PyObject* object, Level level) {
     const Kind* kind = converter->kind;
-    if (Py_TYPE(object) != kind->type && !PyObject_TypeCheck(object, &InstanceType)) return NULL;
+    if (Py_TYPE(object) != kind->type && !PyObject_TypeCheck(object, &InstanceType) &&
+        !(object = held_by_exception(object)))
+        return NULL;
     Instance* self = (Instance*)object;
     void* value = value_of(self);
     if (!value || (self->readonly && converter->layout.writable)) return NULL;
     if (self->kind == kind) return value;
     if (level == EXACT && !is_alike(self->kind, kind)) return NULL;
-    bool is_hosted = self->kind->hosts && kind->library->has_variables && !PyType_IsSubtype(self->kind->type, kind->type);
+    bool is_hosted = self->kind->hosts && kind->library->has_variables &&
+                     !PyType_IsSubtype(self->kind->type, kind->type);
     value = upcast(self->kind, kind, value);
     return value && is_hosted && PySet_Add(self->kind->hosts, kind->library->types) ? NULL : value;
 }
@@ -72,7 +85,8 @@ static Instance* existing(const Kind* kind, char* address) {
 // One C++ object is one Python object, which holds it in the strongest way that it was given.
 static PyObject* wrap_again(Instance* self, const Library* library, jitmagic_holder holder) {
     Py_INCREF(self);
-    if (self->holder.shared) return release(library, holder), (PyObject*)self;
+    if (self->holder.shared || (holder.shared && self->kind->is_pythons))
+        return release(library, holder), (PyObject*)self;
     if (holder.release || !self->holder.value) hold(self, self->kind, self->address, holder);
     if (holder.release) Py_CLEAR(self->owners);
     return (PyObject*)self;
@@ -81,7 +95,8 @@ static PyObject* wrap_again(Instance* self, const Library* library, jitmagic_hol
 // The name's address tells which binary made the object, and so which version of its class it has.
 static const Kind* kind_named(const Library* library, const char* name) {
     PyObject *key = PyLong_FromVoidPtr((void*)name), *found = PyDict_GetItem(library->kinds, key);
-    found = found ? Py_NewRef(found) : PyObject_CallMethod(jitmagic_hooks, "kind_named", "OO", library->types, key);
+    found = found ? Py_NewRef(found)
+                  : PyObject_CallMethod(jitmagic_hooks, "kind_named", "OO", library->types, key);
     const Kind* kind = found ? PyLong_AsVoidPtr(found) : NULL;
     Py_DECREF(key);
     Py_XDECREF(found);
@@ -177,6 +192,20 @@ static PyObject* instance_value(Instance* self, void* unused) {
     return PyLong_FromVoidPtr(value_of(self));
 }
 
+static PyObject* instance_bound(Instance* self, void* unused) {
+    return Py_NewRef(self->kind ? (PyObject*)self->kind->type : Py_None);
+}
+
+void jitmagic_destroying(void* object) {
+    if (!Py_IsInitialized()) return;  // a global's destructor, at exit
+    PyGILState_STATE gil;
+    Frame* frame = suspend(&gil);
+    Instance* self = *bucket_of(object);
+    while (self && !(self->address == object && self->pinned)) self = self->next;
+    if (self) self->destroyed = true, pin(self, false);
+    resume(frame, gil);
+}
+
 COLD PyObject* instance_destroy(Instance* self, PyObject* unused) {
     if (self->previous) destroy_value(self);
     Py_RETURN_NONE;
@@ -213,7 +242,9 @@ static PyTypeObject InstanceType = {
     .tp_traverse = (traverseproc)instance_traverse,
     .tp_clear = (inquiry)instance_clear,
     .tp_weaklistoffset = offsetof(Instance, weak_references),
-    .tp_getset = (PyGetSetDef[]){{"_jit_value", (getter)instance_value}, {NULL}},
+    .tp_getset =
+        (PyGetSetDef[]){
+            {"_jit_value", (getter)instance_value}, {"_jit_bound", (getter)instance_bound}, {NULL}},
     .tp_methods = (PyMethodDef[]){{"_jit_destroy", (PyCFunction)instance_destroy, METH_NOARGS},
                                   {"_jit_retire", (PyCFunction)instance_retire, METH_NOARGS},
                                   {"_jit_twin", (PyCFunction)instance_twin, METH_NOARGS},

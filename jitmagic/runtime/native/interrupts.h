@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/resource.h>
+#include <unwind.h>
 
 #define GRACE_S 0.3
 #define RETRY_S 0.0001
@@ -28,6 +29,7 @@ COLD void end_stop(void) {
         stack_limit.rlim_cur = 0;
     }
     me->doomed = false;
+    me->waiting_since = 0;
     if (me->interrupted) __atomic_sub_fetch(&jitmagic_interrupted, 1, __ATOMIC_RELAXED);
     me->interrupted = false;
 }
@@ -66,6 +68,31 @@ COLD void explain_once(void) {
         }
 }
 
+#if defined(__linux__) && defined(__x86_64__)
+__attribute__((force_align_arg_pointer, noreturn)) COLD void stop_on_return(void) {
+    if (!me->doomed) set_crash("interrupt", "");
+    abandon(current);
+}
+
+COLD _Unwind_Reason_Code divert(struct _Unwind_Context* place, void* unused) {
+    void *at = (void*)_Unwind_GetIP(place), **slot = (void**)_Unwind_GetCFA(place) - 1;
+    if (at == stop_on_return || (char*)slot > current->base) return _URC_END_OF_STACK;
+    if (author_of(at) != CELL_CODE) return _URC_NO_REASON;
+    if (*slot == at) *slot = stop_on_return;
+    return _URC_END_OF_STACK;
+}
+
+// A loop may spend nearly all of its time in short calls, such as memmove's, and never be caught.
+COLD void stop_when_back_in_the_cell(void) {
+    sigjmp_buf damaged;
+    unwinding = &damaged;
+    if (!sigsetjmp(damaged, 0)) _Unwind_Backtrace(divert, NULL);
+    unwinding = NULL;
+}
+#else
+static void stop_when_back_in_the_cell(void) {}
+#endif
+
 COLD void attend(void* context) {
     if (me->requests != stop_requests && !me->doomed && obeys_the_stop_button()) {
         me->interrupted = true;
@@ -86,6 +113,7 @@ COLD void attend(void* context) {
     }
     if (me->doomed && current->job) fail_job(current->job, &me->crash);
     if (is_safe) me->waiting_since = 0, stop_if_due();
+    if (frame && frame->armed == ARMED && !is_safe) stop_when_back_in_the_cell();
     if (!frame || !me->waiting_since) me->waiting_since = now();
     bool is_stuck = now() - me->waiting_since > EXPLAIN_AFTER_S;
     if (is_stuck) explain_once();

@@ -37,7 +37,8 @@ typedef struct {
     const ptrdiff_t* shape;
     size_t choice;            // which of a variant's types the one part has
     jitmagic_holder* holder;  // of the object that a shared_ptr is to share
-    jitmagic_owner* python;   // a callable
+    jitmagic_owner* python;   // a callable; `data` and `thunk` reach it directly, if it is C++'s
+    jitmagic_thunk thunk;
     bool built;
 } jitmagic_source;
 
@@ -62,6 +63,19 @@ JITMAGIC_API jitmagic_owner* jitmagic_call_back(jitmagic_owner* callable, size_t
 
 // `exception` is one that came from Python; any other has a kind and a text.
 JITMAGIC_API void jitmagic_thrown(const char* kind, const char* text, jitmagic_owner* exception);
+
+// What was thrown, if its class may be bound. It follows jitmagic_thrown.
+typedef struct {
+    const char* type_name;
+    void* address;
+    jitmagic_owner* owner;
+} jitmagic_object;
+JITMAGIC_API void jitmagic_thrown_object(jitmagic_object object);
+
+// The Python callable behind the function pointer that this thread has just called.
+JITMAGIC_API jitmagic_owner* jitmagic_called(void);
+// For the destructor of a class whose virtual functions Python overrides.
+JITMAGIC_API void jitmagic_destroying(void* object);
 
 // Returns `memory`, which may be null.
 JITMAGIC_API void* jitmagic_allocated(void* memory, size_t size);

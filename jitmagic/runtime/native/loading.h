@@ -159,16 +159,20 @@ static inline void* load_array(const Converter* converter, PyObject* object, voi
     return slot;
 }
 
+static bool is_instance(PyObject* object) { return PyObject_TypeCheck(object, &InstanceType); }
+
 static void* load_unique(const Converter* converter, PyObject* object, Unique* slot,
                          Loading* loading) {
     *slot = (Unique){0};
     if (object == Py_None) return slot;
     Instance* instance = (Instance*)object;
     void* value = value_as(converter, object, loading->level);
-    if (!value || !instance->holder.release || instance->holder.shared) return NULL;
+    if (!value || !is_instance(object) || !instance->holder.release || instance->holder.shared)
+        return NULL;
     if (loading->trial) return slot;
     *slot = (Unique){value, value, (Instance*)Py_NewRef(object), instance->holder};
-    hold(instance, instance->kind, instance->address, (jitmagic_holder){0});
+    jitmagic_holder rest = {instance->kind->is_pythons ? instance->holder.value : NULL};
+    hold(instance, instance->kind, instance->address, rest);
     return slot;
 }
 
@@ -181,14 +185,33 @@ static void unload_unique(const Converter* converter, Unique* slot) {
     *slot = (Unique){0};
 }
 
+static PyTypeObject FunctionType;
+
 static void* load_callable(const Converter* converter, PyObject* object, void* slot) {
+    jitmagic_source source = {0};
+    if (Py_TYPE(object) == &FunctionType && converter->unpack != Py_None) {
+        PyObject* found = PyObject_CallOneArg(converter->unpack, object);
+        if (!found || !PyArg_ParseTuple(found, "nn", &source.data, &source.thunk)) return NULL;
+        Py_DECREF(found);
+    }
     PythonOwner* owner = PyCallable_Check(object) ? own(object, 1) : NULL;
     if (!owner) return NULL;
     owner->converter = converter;
     owner->types = Py_NewRef(converter->library->types);
     owner->wants_arrays = arrays_given;
-    void* value = built(converter, &(jitmagic_source){.python = &owner->base}, slot);
+    source.python = &owner->base;
+    void* value = built(converter, &source, slot);
     drop(&owner->base);
+    return value;
+}
+
+// C++ shares the Python object, which has the overrides, and that goes on owning the value.
+COLD void* load_overrider(const Converter* converter, PyObject* object, void* value, void* slot) {
+    PythonOwner* owner = own(object, 1);
+    if (!owner) return NULL;
+    jitmagic_holder holder = {value, owner, (void (*)(void*))destroy_python_owner};
+    value = built(converter, &(jitmagic_source){.data = value, .holder = &holder}, slot);
+    holder.release(holder.owner);
     return value;
 }
 
@@ -196,7 +219,9 @@ static void* load_shared(const Converter* converter, PyObject* object, void* slo
                          Loading* loading) {
     Instance* instance = (Instance*)object;
     void* value = value_as(converter, object, loading->level);
-    if (!value || !instance->holder.release) return NULL;  // it is not Python's to share
+    if (!value || !is_instance(object) || !instance->holder.release)
+        return NULL;  // it is not Python's to share
+    if (instance->kind->is_pythons) return load_overrider(converter, object, value, slot);
     value = built(converter, &(jitmagic_source){.data = value, .holder = &instance->holder}, slot);
     if (instance->owns_block) hold(instance, instance->kind, instance->address, instance->holder);
     return value;
@@ -234,6 +259,9 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
         case OBJECT_POINTER:
             found = value_as(converter, object, loading->level);
             return found || is_none ? point(slot, found) : NULL;
+        case ELEMENT:
+            found = array_for(object, &converter->layout, loading);
+            return found ? PyArray_DATA((PyArrayObject*)found) : NULL;
         case ELEMENTS:
             if (is_none) return point(slot, NULL);
             found = array_for(object, &converter->layout, loading);
@@ -257,7 +285,8 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
             if (!(object = unpacked(converter, object, loading))) return NULL;
             return memcpy(slot, PyBytes_AS_STRING(PyTuple_GET_ITEM(object, 0)), converter->size);
         case BLANK:
-            return is_of_class(object, converter->type) && !((Instance*)object)->kind ? object : NULL;
+            return is_of_class(object, converter->type) && !((Instance*)object)->kind ? object
+                                                                                      : NULL;
         case UNIQUE:
             return load_unique(converter, object, slot, loading);
         case BLOCK:

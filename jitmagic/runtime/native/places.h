@@ -23,6 +23,7 @@ typedef struct Instance {
     bool kept;     // another value has pointed to it
     bool given;    // as a raw pointer, so that another value may free it
     bool trusted;  // its destructor takes back the pointers to it
+    bool pinned;   // it overrides virtual functions, and C++ owns its value
     bool pending;  // what it points to is yet to be looked at
 } Instance;
 
@@ -57,6 +58,10 @@ static void unplace(Instance* self) {
         count_watcher(self->block, -1);
 }
 
+static void pin(Instance* self, bool pinned) {
+    if (self->pinned != pinned) (self->pinned = pinned) ? Py_INCREF(self) : Py_DECREF(self);
+}
+
 // It may have a place already, even the same one.
 static void hold(Instance* self, const Kind* kind, char* address, jitmagic_holder holder) {
     static const Mark none;
@@ -83,6 +88,7 @@ static void hold(Instance* self, const Kind* kind, char* address, jitmagic_holde
     if ((self->next = *bucket)) self->next->previous = &self->next;
     *(self->previous = bucket) = self;
     unlock_buckets();
+    if (kind->is_pythons && Py_TYPE(self) != kind->type) pin(self, !holder.release);
 }
 
 // The rest need the GIL, under which no bucket changes.
@@ -96,6 +102,10 @@ static Instance* owner_of(char* block) {
 COLD void take_spare(Instance* self) {
     PyObject *spare = self->spare, *owners = self->owners;
     char* address = PyLong_AsVoidPtr(PyTuple_GET_ITEM(spare, 0));
+    // A freed block rests while it is watched, and so still has the latest value.
+    bool is_freed = *self->mark & FREED;
+    if (is_freed && self->kind->is_flat) memcpy(address, self->address, self->kind->size);
+    self->readonly |= is_freed && self->kind->layout;
     self->spare = NULL;
     self->owners = PyTuple_GetSlice(spare, 1, PyTuple_GET_SIZE(spare));
     hold(self, self->kind, address, (jitmagic_holder){address});

@@ -45,6 +45,7 @@ __attribute__((noreturn)) static void fail_or_abort(const char* cause, const cha
 #include "dumping.h"
 #include "callbacks.h"
 BEGIN_COLD
+#include "stubs.h"
 #include "writing.h"
 END_COLD
 #include "calls.h"
@@ -78,6 +79,8 @@ static PyMethodDef methods[] = {
     {"trace", trace, METH_VARARGS},
     {"extent", extent, METH_O},
     {"borrow_owner", borrow_owner, METH_VARARGS},
+    {"open_stub", open_stub, METH_VARARGS},
+    {"close_stub", close_stub, METH_O},
     {"finalize", finalize, METH_VARARGS},
     {"thread_watch", thread_watch, METH_NOARGS},
     {"watch_faults", watch_faults, METH_O},

@@ -51,6 +51,7 @@ bool jitmagic_share(jitmagic_call call, void* member, size_t gap, void (*run)(vo
     if (!sigsetjmp(frame.jump, 0)) run_below(gap, &frame, run, data);
     pop(&frame);
     me->job = outer_job;
+    me->waiting_since = 0;
     if (me->resting_large) free_resting_large();
     if (frame.abandoned && !had_gil && PyGILState_Check()) PyEval_SaveThread();
     return !frame.abandoned;
@@ -58,6 +59,17 @@ bool jitmagic_share(jitmagic_call call, void* member, size_t gap, void (*run)(vo
 
 static bool is_of_the_same_cell(const Library* a, const Library* b) {
     return a && a->convert == b->convert;
+}
+
+COLD void mention_other_threads(const Library* library) {
+    bool has_any = false;
+    for (Thread* thread = threads; thread; thread = thread->next)
+        has_any |= thread->id && thread->job && thread->job->state == OVER &&
+                   thread->started_by == library;
+    if (has_any)
+        PySys_WriteStderr(
+            "Threads that an earlier call started were not stopped, and may still be "
+            "busy. If the next call waits for them, run their cell again.\n");
 }
 
 // For a crash on a thread that has outlived its call. With no call to fail, it is only shown.
@@ -88,6 +100,8 @@ COLD void* run_own_thread(void* given) {
     Start start = *(Start*)given;
     Job* job = start.call.job;
     free(given);
+    if (!me) prepare_thread();
+    me->started_by = start.call.library;
     pthread_cleanup_push(end_own_thread, job);
     bool ended_well = jitmagic_share(start.call, NULL, 1, run_start, &start);
     if (!ended_well && job->state == OVER && me->crash.cause && Py_IsInitialized()) {

@@ -13,6 +13,7 @@ typedef struct {
     const char* kind;
     char* text;
     jitmagic_owner* exception;
+    jitmagic_object object;
 } Thrown;
 
 typedef struct {
@@ -40,13 +41,15 @@ typedef struct Thread {
     struct Thread* next;
     volatile pid_t id;                // 0 while it is free
     const Library* volatile library;  // of the call from Python that it is in
+    const Library* started_by;        // if it is a cell's own; only to compare
     Job* volatile job;                // that it leads or works for
     volatile bool is_shell;           // it runs the user's cells or a widget's callbacks
     volatile bool doomed;             // its call must end, for the reason in `crash`
     volatile bool interrupted;        // by the stop button
     volatile bool has_late_output;    // that waits for a flush
     double due, waiting_since;        // when to use force, and since when that has been unsafe
-    long requests, timer;
+    long requests, heeded,
+        timer;  // how many stops it has been ticked for, and has asked Python about
     volatile long ticks;
     char *stack_bottom, *stack_top;
     size_t gap;  // of stack that an abandoned call's threads may still use
@@ -117,7 +120,7 @@ COLD void prepare_thread(void) {
     }
     memset((void*)&thread->library, 0, offsetof(Thread, signal_stack) - offsetof(Thread, library));
     thread->timer = -1;
-    thread->requests = stop_requests;
+    thread->requests = thread->heeded = stop_requests;
     // A handler for stack overflow needs a stack of its own.
     sigaltstack(&(stack_t){.ss_sp = thread->signal_stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);
     pthread_setspecific(thread_key, me = thread);

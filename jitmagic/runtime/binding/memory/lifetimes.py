@@ -78,6 +78,7 @@ class Lifetimes:
         """Whether the value that is made for this argument may have to outlive the call."""
         type_ = self._types[index]
         is_made = type_.converted is not type_ and type_.converted.form not in ("class", "unique")
+        is_made &= not (type_.is_box and type_.converted.is_element)
         return is_made and (self._lent[index] or self._into[index])
 
     # Types

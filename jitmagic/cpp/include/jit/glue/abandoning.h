@@ -7,8 +7,9 @@
 
 extern "C" {
 
-void* __cxa_begin_catch(void*) noexcept;
-void __cxa_end_catch();
+// libc++'s header lacks these two, and libstdc++'s has them under a namespace.
+void* jit_begin_catch(void*) noexcept __asm__("__cxa_begin_catch");
+void jit_end_catch() __asm__("__cxa_end_catch");
 
 // A static that was being initialised must be left to the next call.
 WRAP(void, __cxa_guard_abort, void* guard) {

@@ -1,17 +1,24 @@
-// Tells the runtime what a cell allocates and frees.
+// Tells the runtime what a cell allocates and frees. It is C too, for Cython's cells.
 // The cell is linked with --wrap for each function here. The linker's list is read from this file.
 #pragma once
 #ifdef __linux__
 
-#include <cstring>
+#include <jitmagic_abi.h>
+#include <string.h>
 
 // Each is declared with the most parameters that any of its kind has, and passes them on.
 #define WRAP(result, name, ...)        \
     result __real_##name(__VA_ARGS__); \
-    [[gnu::visibility("default")]] result __wrap_##name(__VA_ARGS__)
+    JITMAGIC_API result __wrap_##name(__VA_ARGS__)
+
+#ifdef JIT_DEBUG
+#define COPY __real_memcpy  // the checked one would object to the freed block
+#else
+#define COPY memcpy
+#endif
 
 // Under --debug each block has room after it, in which an overrun is seen.
-static size_t spare([[maybe_unused]] size_t size) {
+static size_t spare(size_t size) {
 #ifdef JIT_DEBUG
     return size >> 60 ? 0 : 128 - size % 64 + (size < 4096 ? size / 64 * 64 : 4096);
 #endif
@@ -33,17 +40,24 @@ static void* allocated(void* memory, size_t size) {
         if (!jitmagic_freeing(memory, true)) __real_##name(memory, b, c); \
     }
 
+#ifdef __cplusplus
 extern "C" {
+#endif
+
+#ifdef JIT_DEBUG
+#include "accesses.h"
+#endif
 
 // clang-format off
 ALLOCATES(malloc)
+FREES(free)
+#ifdef __cplusplus
 ALLOCATES(_Znwm)
 ALLOCATES(_Znam)
 ALLOCATES(_ZnwmRKSt9nothrow_t)
 ALLOCATES(_ZnamRKSt9nothrow_t)
 ALLOCATES(_ZnwmSt11align_val_t)
 ALLOCATES(_ZnamSt11align_val_t)
-FREES(free)
 FREES(_ZdlPv)
 FREES(_ZdlPvm)
 FREES(_ZdaPv)
@@ -52,10 +66,11 @@ FREES(_ZdlPvSt11align_val_t)
 FREES(_ZdaPvSt11align_val_t)
 FREES(_ZdlPvmSt11align_val_t)
 FREES(_ZdaPvmSt11align_val_t)
+#endif
 // clang-format on
 
 WRAP(void*, calloc, size_t count, size_t size) {
-    if (__builtin_mul_overflow(count, size, &size)) return nullptr;
+    if (__builtin_mul_overflow(count, size, &size)) return NULL;
     return allocated(__real_calloc(1, size + spare(size)), size);
 }
 
@@ -71,25 +86,12 @@ WRAP(int, posix_memalign, void** memory, size_t alignment, size_t size) {
 
 WRAP(void*, realloc, void* memory, size_t size) {
     size_t kept = jitmagic_freeing(memory, false);
-    void* moved = allocated(__real_realloc(kept ? nullptr : memory, size + spare(size)), size);
-    if (moved && kept) std::memcpy(moved, memory, kept < size ? kept : size);
+    void* moved = allocated(__real_realloc(kept ? NULL : memory, size + spare(size)), size);
+    if (moved && kept) COPY(moved, memory, kept < size ? kept : size);
     return moved;
 }
 
-#ifdef JIT_DEBUG
-#define ACCESS(size, bytes)                                    \
-    void __asan_load##size##_noabort(void* at, size_t count) { \
-        jitmagic_access(at, bytes, false);                     \
-    }                                                          \
-    void __asan_store##size##_noabort(void* at, size_t count) { jitmagic_access(at, bytes, true); }
-
-// clang-format off
-ACCESS(1, 1) ACCESS(2, 2) ACCESS(4, 4) ACCESS(8, 8) ACCESS(16, 16) ACCESS(N, count)
-    // clang-format on
-    void __asan_handle_no_return() {}
-void __asan_before_dynamic_init(const char*) {}
-void __asan_after_dynamic_init() {}
-#endif
+#ifdef __cplusplus
 }
-
+#endif
 #endif

@@ -41,20 +41,14 @@ struct PythonError : std::exception {
     Reference exception;
 };
 
-// `Answer` is how the result is passed on, as a container's part is.
-template <class R, class Answer, class... A>
-R call_back(const Reference& callable, size_t signature, A&... arguments) {
-    void* addresses[] = {(void*)__builtin_addressof(arguments)..., nullptr};
-    auto call = [&](jitmagic_thunk take, void* result) {
-        if (auto* raised = jitmagic_call_back(callable.get(), signature, addresses, take, result))
-            throw PythonError(raised);
-    };
+// Has `fill` construct the result in the place that it is given.
+template <class R, class Fill>
+R made_by(Fill fill) {
     if constexpr (std::is_void_v<R>) {
-        call(nullptr, nullptr);
+        fill(nullptr);
     } else {
         alignas(R) char place[sizeof(R)];
-        call([](void* value, void**, void* result) { ::new (result) R(passed<Answer>(value)); },
-             place);
+        fill(place);
         R* made = std::launder(reinterpret_cast<R*>(place));
         R answer(std::move(*made));
         made->~R();
@@ -62,12 +56,52 @@ R call_back(const Reference& callable, size_t signature, A&... arguments) {
     }
 }
 
+// `Answer` is how the result is passed on, as a container's part is.
+template <class R, class Answer, class... A>
+R call_back(jitmagic_owner* callable, size_t signature, A&... arguments) {
+    void* addresses[] = {(void*)__builtin_addressof(arguments)..., nullptr};
+    jitmagic_thunk take = nullptr;
+    if constexpr (!std::is_void_v<R>)
+        take = [](void* value, void**, void* result) { ::new (result) R(passed<Answer>(value)); };
+    return made_by<R>([&](void* result) {
+        if (auto* raised = jitmagic_call_back(callable, signature, addresses, take, result))
+            throw PythonError(raised);
+    });
+}
+
+// What a std::function is made of. A bound function is called with no Python in between.
+template <class R, class Answer, class... A>
+struct Given {
+    R operator()(A... arguments) const {
+        if (direct) return direct(static_cast<A&&>(arguments)...);
+        return indirectly(static_cast<A&&>(arguments)...);
+    }
+
+    [[gnu::noinline]] R indirectly(A... arguments) const {
+        if (!thunk) return call_back<R, Answer>(callable.get(), 0, arguments...);
+        void* addresses[] = {(void*)__builtin_addressof(arguments)..., nullptr};
+        return made_by<R>([&](void* result) { thunk(callee, addresses, result); });
+    }
+
+    R (*direct)(A...);
+    jitmagic_thunk thunk;
+    void* callee;
+    Reference callable;
+};
+
 template <class T, class R, class Answer, class... A>
 void build_function(void* source, void**, void* place) {
-    if (!as_source(source)->python) return finish<T>(source, place);
-    finish<T>(source, place, [callable = Reference(as_source(source)->python)](A... arguments) {
-        return call_back<R, Answer>(callable, 0, arguments...);
-    });
+    jitmagic_source& given = *as_source(source);
+    if (!given.python) return finish<T>(source, place);
+    auto direct = reinterpret_cast<R (*)(A...)>(given.thunk ? nullptr : given.data);
+    finish<T>(source, place,
+              Given<R, Answer, A...>{direct, given.thunk, given.data, Reference(given.python)});
+}
+
+// Where a function pointer to a Python callable leads. See the runtime's stubs.h.
+template <class R, class Answer, class... A>
+R enter_python(A... arguments) {
+    return call_back<R, Answer>(jitmagic_called(), 0, arguments...);
 }
 
 template <class T>
@@ -94,7 +128,8 @@ struct Callable {
 #ifdef JIT_READING
         return 0;
 #else
-        return call_back<double, double&&>(callable, SignatureNumber<A...>::value, arguments...);
+        return call_back<double, double&&>(callable.get(), SignatureNumber<A...>::value,
+                                           arguments...);
 #endif
     }
 

@@ -26,11 +26,11 @@ JIT_THIN void* upcast(void* value) {
     return static_cast<Base*>(static_cast<C*>(value));
 }
 
-// Gives the name of an object's type, and the whole object. With no object, it gives C's name.
+// Gives the name of an object's type, and the whole object.
 template <class C>
 JIT_THIN void identify(void* value, void**, void* result) {
     C* object = static_cast<C*>(value);
-    static_cast<const void**>(result)[0] = object ? typeid(*object).name() : typeid(C).name();
+    static_cast<const void**>(result)[0] = typeid(*object).name();
     static_cast<const void**>(result)[1] = dynamic_cast<void*>(object);
 }
 

@@ -3,6 +3,8 @@
 #include <jit/glue.h>
 #include <jit/interrupt.h>
 
+#include <cxxabi.h>
+
 #include <stdexcept>
 #include <string>
 
@@ -12,7 +14,7 @@
 
 namespace {
 
-void report() {
+void report_kind() {
     try {
         throw;
     } catch (const jit::glue::PythonError& error) {
@@ -46,6 +48,15 @@ void report() {
     }
 }
 
+void report() {
+    report_kind();
+    const std::type_info* type = __cxxabiv1::__cxa_current_exception_type();
+    if (!type || *type == typeid(jit::glue::PythonError) || *type == typeid(jit::interrupt)) return;
+    if (type->name()[0] == 'S') return;  // the standard library's own
+    auto* held = new jit::glue::Owned<std::exception_ptr>(std::current_exception());
+    jitmagic_thrown_object({type->name(), *reinterpret_cast<void**>(&held->value), held->owner()});
+}
+
 #ifdef __CUDACC__
 // Waiting before and after a call orders it with every stream, and brings out failed launches.
 void wait_for_device() {
@@ -77,10 +88,10 @@ bool catching(void* callee, void** arguments, void* result, jitmagic_thunk thunk
 #ifdef __linux__
 bool take_exception() {
     void* unwinding = jitmagic_unwound()->exception;
-    if (std::uncaught_exceptions() && unwinding) __cxa_begin_catch(unwinding);
+    if (std::uncaught_exceptions() && unwinding) jit_begin_catch(unwinding);
     if (!std::current_exception()) return false;
     report();
-    __cxa_end_catch();
+    jit_end_catch();
     return true;
 }
 
