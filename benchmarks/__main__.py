@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import features, measure, processes, report, safety, together
+from . import data, features, measure, processes, report, safety, together
 from .kernels import KERNELS, SCALAR, Kernel
 
 _TURNS = 7
@@ -70,6 +70,9 @@ def measure_all(home: str) -> dict[str, Any]:
         "thirty": step(together.last_of_thirty),
         "passing": step(together.passing),
         "stopping": step(together.cost_of_stopping_cython),
+        "vectorize": step(data.against_vectorize),
+        "view": step(data.view_over_array),
+        "data": step(data.paths),
         "openmp": step(measure.openmp_speedup),
         "memory": step(measure.memory),
         "tasks": step(features.small_tasks),

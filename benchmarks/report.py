@@ -28,6 +28,10 @@ def write(found: dict[str, Any]) -> str:
         "From source to a first result": _by_tool(edits, "new"),
         "Run time, large input": _by_tool(edits, "large"),
         "Run time, small input": _by_tool(edits, "small"),
+        "Passing data": _table(
+            ["What", "10 elements", "A million"],
+            ([label, *map(duration, times)] for label, times in found["data"].items()),
+        ),
         "Other features": _table(["What", "Time"], features),
     }
     text = "\n\n".join([_machine(), *(f"## {title}\n\n{body}" for title, body in sections.items())])

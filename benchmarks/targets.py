@@ -72,6 +72,9 @@ def targets(found: dict[str, Any]) -> Iterator[Target]:
     yield _share("Editing the last of 30 cells, which uses three, over editing it alone", 1.3, *found["thirty"])
     for kind, ratio in found["passing"].items():
         yield f"A bound function passed to {kind}, over the same in C++", "≤", 1.5, ratio, ""
+    for size, times in found["vectorize"].items():
+        yield _faster(f"A function of numbers on {size:,} elements, against `numba.vectorize`", 1, *times)
+    yield "A view whose last stride is 1, over an array", "≤", 1.1, found["view"], ""
     for tool in "cppjit", "cythonjit":
         yield _faster(f"Run time of loops that vectorise: `%%{tool}` against `%%cython`", 2, mean(tool, _VECTORISING, "large"), mean("cython", _VECTORISING, "large"))
     yield "`--openmp` on two cores", "≥", 1.8, found["openmp"], "x"

@@ -11,7 +11,7 @@ if sys.platform == "win32":
         "Linux: https://learn.microsoft.com/windows/wsl/install"
     )
 
-from .api import cfunc, compile_cpp, compile_cython
+from .api import cfunc, compile_cpp, compile_cython, ufunc
 lazy from .notebook import extension
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ __all__ = [
     "cfunc",
     "compile_cpp",
     "compile_cython",
+    "ufunc",
 ]
 
 

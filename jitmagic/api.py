@@ -7,6 +7,7 @@ from .errors import JitError
 lazy from . import following, options, pipeline, reporting
 lazy from .definitions import Run
 lazy from .recipe import Recipe, clean_source
+lazy from .runtime.binding.elementwise import ufunc_of
 lazy from .runtime.cfunc import as_ctypes
 lazy from .session import current
 lazy from .sharing import pickles
@@ -33,6 +34,11 @@ def compile_cython(source: str, **options: Any) -> ModuleType:
 def cfunc(function: Any) -> Any:
     """The C function behind a C++ function of numbers and pointers, as a ctypes function."""
     return as_ctypes(function)
+
+
+def ufunc(function: Any) -> Any:
+    """A C++ function of numbers, or a template of one, as a `numpy.ufunc`."""
+    return ufunc_of(function)
 
 
 def run_cell(run: Run, reporter: Reporter, on_built: OnBuilt | None = None) -> Load:

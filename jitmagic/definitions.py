@@ -176,7 +176,8 @@ class Definitions:
                     found[one.identity] = one
                     pending += self._all_meant((*one.piece.needs, *one.piece.mentions), one.run)
                     called |= lexical.words(one.piece.body) if one.piece.is_template else set()
-            keys = {key for one in found.values() if one.piece.is_type for key in one.piece.keys}
+            served = (d.piece for d in found.values() if d.piece.is_type or d.piece.is_template)
+            keys = {key for piece in served for key in piece.keys}
             for one in self.newest.values() if keys else ():
                 piece, is_visible = one.piece, not run.replaces(one.run)
                 is_called = not piece.names or not called.isdisjoint(piece.names)

@@ -11,6 +11,7 @@ from . import pipeline, reporting
 from .cpp import lexical
 from .definitions import Definition, Run
 from .errors import CompileError, JitError
+from .inclusion import INHERITED
 from .interface import OVERRIDER, Interface, Name
 from .pieces import Piece
 from .runtime.statics import replace_virtuals
@@ -60,10 +61,16 @@ def _changed_keys(session: Session, run: Run) -> list[str]:
         if old is None or new is None or old.run is new.run:
             return (old is None) != (new is None)
         is_anew = old.piece.has_state or (old.piece.is_type and old.run is not run)
-        return is_anew or new.piece != old.piece
+        return is_anew or new.piece != old.piece or _surroundings(old) != _surroundings(new)
 
     newest, seen = session.definitions.newest, run.state.seen
     return [key for key, old in seen.items() if differs(old, newest.get(key))]
+
+
+def _surroundings(found: Definition) -> object:
+    """The local files and the libraries that come with it."""
+    snapshot = found.run.state.first.snapshot
+    return snapshot.files, [getattr(snapshot.recipe.options, name) for name in INHERITED]
 
 
 def _changed_cells(session: Session, run: Run) -> list[str]:
@@ -73,12 +80,16 @@ def _changed_cells(session: Session, run: Run) -> list[str]:
 
 def _reaching(run: Run, keys: Iterable[str]) -> list[Piece]:
     """The pieces in its binary that have one of these keys, or use one at any depth."""
-    pending = _pieces_in(run)
-    outdated, found = set(keys), []
-    while more := [p for p in pending if not outdated.isdisjoint((*p.keys, *p.needs, *p.mentions))]:
+
+    def plain(*listed: Iterable[str]) -> set[str]:
+        """Without their parameters, which an edit may have changed."""
+        return {key.partition("(")[0] for keys in listed for key in keys}
+
+    pending, outdated, found = _pieces_in(run), plain(keys), []
+    while more := [p for p in pending if outdated & plain(p.keys, p.needs, p.mentions)]:
         found += more
         pending = [piece for piece in pending if not any(piece is other for other in more)]
-        outdated.update(
+        outdated |= plain(
             *(piece.keys if piece.names else piece.keys + piece.serves for piece in more)
         )
     return found
@@ -132,7 +143,7 @@ def _mark(session: Session, run: Run, names: set[str] | None) -> None:
 def _functions(load: Load) -> Iterator[tuple[Name, Any, Callable[[Load], Any]]]:
     """Each with a way to find it in a later load."""
     for (name, kind), function in load.binder.functions.items():
-        if kind not in ("get", "set") and not name.owner.startswith(OVERRIDER):
+        if kind not in ("get", "get item", "set") and not name.owner.startswith(OVERRIDER):
             yield name, function, functools.partial(_counterpart, load, name, kind)
     for name, function, again in load.exports.instances.requests if load.exports.instances else ():
         yield name, function, lambda later, again=again: again(later.exports.instances)  # type: ignore[misc]
@@ -187,7 +198,7 @@ def _rebuild(session: Session, run: Run) -> None:
         diagnostics = error.diagnostics if isinstance(error, CompileError) else ()
         raise CompileError(f"{message}\n\n{error}", diagnostics) from None
     pickles.enable(load)
-    if load.recipe.key() != earlier.recipe.key():
+    if load.product.entry.outputs != earlier.product.entry.outputs:
         reporter.summary(f"Rebuilt {_title(load)}, since {reason} changed")
     old, new = (dict(_interface(one).polymorphic) for one in (earlier, load))
     if any(new.get(key, layout) != layout for key, layout in old.items()):

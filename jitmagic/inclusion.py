@@ -9,7 +9,7 @@ from .cpp import lexical
 from .errors import CompileError
 from .recipe import Recipe
 
-_INHERITED = ("include", "library_dir", "lib", "link_args", "src", "pkg", "cmake")
+INHERITED = ("include", "library_dir", "lib", "link_args", "src", "pkg", "cmake")
 
 
 def linked(recipe: Recipe, named: Mapping[str, Recipe]) -> Recipe:
@@ -39,7 +39,7 @@ def inheriting(recipe: Recipe, others: Iterable[Recipe]) -> Recipe:
     """The recipe with the sources and libraries of the others."""
     options = recipe.options
     for other in others:
-        for option in _INHERITED:
+        for option in INHERITED:
             own = getattr(options, option)
             inherited = tuple(value for value in getattr(other.options, option) if value not in own)
             options = replace(options, **{option: own + inherited})

@@ -21,6 +21,7 @@ from .runtime.loader import Opened
 from .runtime.outside import outside_places
 from .runtime.statics import Home
 from .snapshot import Snapshot
+lazy from .cpp import looping
 lazy from .cpp.reader.requests import Call, Instance
 lazy from .cpp.templates import Template
 
@@ -53,17 +54,33 @@ class Instances:
         self._made: dict[object, Any] = {}
         self._lock = threading.RLock()  # or two threads could each get a class of their own
         self._binder.make_template, self._binder.make_overrider = self._template, self._overrider
+        self._binder.make_loop = self._loop
         self._binder.module._jit_find_class = self._class
 
     def _template(self, declared: interface.Template, path: str, plain: Any) -> Any:
         assert self._built.plan
         classes = self._built.plan.interface.classes
         spelled = {c.name.path: c.type.key for c in classes if c.type.template == declared.cpp}
-        return Template(declared, path, plain, self._binder, self._get, spelled)
+        return Template(declared, path, plain, self._binder, self._get, self._dtypes, spelled)
 
     def _class(self, key: str) -> Any:
         declared = interface.Template(interface.Name(key), "class", key, ())
         return self._binder.classes.get(key) or self._get(declared, key, (Call((), None),), (), str)
+
+    def _loop(self, path: str, *signature: Any) -> Any:
+        declared = interface.Template(interface.Name(path), "function", looping.LOOP, ())
+        text = looping.loop_text(*signature)
+        return self._get(declared, path, (Call((), None),), (), str, None, text)
+
+    def _dtypes(self, types: tuple[str, ...]) -> list[str]:
+        glue = self._built.glue
+        assert glue
+        with self._snapshot.as_it_was() as recipe:
+            files = self._snapshot.files
+            work = functools.partial(
+                frontend.dtypes, recipe=recipe, glue=glue, types=types, files=files
+            )
+            return loading.building(recipe, reporting.Silent(), work)
 
     def _overrider(self, base: Any, names: tuple[str, ...]) -> Any:
         type_ = base._jit_type
@@ -79,17 +96,20 @@ class Instances:
         given: Collection[str],
         reduce: Callable[[], Any],
         overrides: tuple[str, ...] | None = None,
+        text: str = "",
     ) -> Any:
         """`given` has the keys of the arguments' classes. With no instance, it raises TypeError."""
         if self.successor and (newest := self.successor()) is not self:
-            return newest._get(declared, path, calls, given, reduce, overrides)
+            return newest._get(declared, path, calls, given, reduce, overrides, text)
         with self._lock:
-            if (key := (path, calls, overrides)) not in self._made:
+            if (key := (path, calls, overrides, text)) not in self._made:
                 try:
                     made = self._made[key] = self._make(
-                        declared, path, calls, given, reduce, overrides
+                        declared, path, calls, given, reduce, overrides, text
                     )
-                    again = operator.methodcaller("_get", declared, path, calls, given, reduce)
+                    again = operator.methodcaller(
+                        "_get", declared, path, calls, given, reduce, overrides, text
+                    )
                     self.requests += [(declared.name, made, again)] * (declared.role != "class")
                 except (NoInstanceError, UnusableError) as error:
                     self._made[key] = TypeError(f"{_title(path, calls[0])}: {error}")
@@ -108,6 +128,7 @@ class Instances:
         given: Collection[str],
         reduce: Callable[[], Any],
         overrides: tuple[str, ...] | None,
+        text: str,
     ) -> Any:
         glue, plan = self._built.glue, self._built.plan
         assert glue and plan
@@ -115,7 +136,7 @@ class Instances:
         own = {found.type.key for found in plan.interface.types}
         known = tuple(sorted({*own, *given, *filter(None, [declared.name.owner])}))
         instance = Instance(
-            declared, calls, known, glue.tier, tuple(sorted(glue.renamed)), overrides
+            declared, calls, known, glue.tier, tuple(sorted(glue.renamed)), overrides, text
         )
         build_instance = functools.partial(frontend.build_cell, instance=instance)
         # A header may have changed since, and the instance must agree with the classes.

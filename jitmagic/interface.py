@@ -10,10 +10,11 @@ from typing import Literal
 
 # fmt: off
 Form = Literal[
-    "void", "number", "char", "enum", "class",
+    "void", "number", "char", "enum", "class", "duration", "time point",
     "pointer", "reference", "rvalue", "builtin array",
     "string", "string view",
     "array", "device array", "span", "matrix", "matrix view", "matrix expression", "tensor",
+    "sparse", "sparse view",
     "vector", "sequence", "fixed sequence", "set", "multiset", "map", "multimap", "range",
     "tuple", "optional", "variant", "unique", "shared",
     "function", "callable", "signature",
@@ -31,7 +32,7 @@ INDIRECT: tuple[Form, ...] = ("pointer", "reference", "rvalue")
 CONTAINERS: tuple[Form, ...] = (
     "vector", "sequence", "fixed sequence", "set", "multiset", "map", "multimap", "matrix",
 )  # fmt: skip
-VIEWS: tuple[Form, ...] = ("string view", "span", "matrix view")
+VIEWS: tuple[Form, ...] = ("string view", "span", "matrix view", "sparse view")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Type:
     fortran: bool = False  # a matrix that is stored by columns
     template: str = ""  # of an instance, the template's `cpp`; of a parameter, what identifies it
     arguments: tuple[Type, ...] = ()  # of an instance of a class template, those that are types
+    tick: tuple[int, ...] = ()  # of a time, the seconds in one, as a numerator and a denominator
 
     def __hash__(self) -> int:
         return hash((self.form, self.cpp, self.const))
@@ -60,7 +62,7 @@ class Type:
         """Types between which pointers are often cast have the same one."""
         if self.form == "builtin array":
             return self.parts[0].memory_key
-        return "scalar" if self.form in ("number", "char", "enum") else self.key
+        return "scalar" if self.form in ("number", "char", "enum") or self.tick else self.key
 
     @property
     def memory_keys(self) -> tuple[str, ...]:
@@ -95,6 +97,14 @@ class Type:
     def holds_numbers(self) -> bool:
         """Whether it is a vector whose memory is an array."""
         return self.form == "vector" and self.parts[0].is_element and self.parts[0].dtype != "b1"
+
+    @property
+    def holds_times(self) -> bool:
+        return self.form in ("vector", "span", "array") and bool(self.parts[0].tick)
+
+    @property
+    def is_strided(self) -> bool:
+        return self.template == "::jit::view"
 
     @property
     def is_function_pointer(self) -> bool:
@@ -202,6 +212,7 @@ class Static:
     file: str  # empty in the cell itself
     header: str  # if it is in a local header, a digest of that and of its declaration
     layout: str
+    version: str  # of a constant, a digest of all that it is worked out from
     is_shared: bool  # if not, no other binary can be pointed at it
     is_unguarded: bool  # each binary initialises it
 
@@ -297,6 +308,8 @@ class Class:
     declares_constructors: bool = False
     plain: bool = False  # its public fields are its whole state
     size: int = 0
+    alignment: int = 1
+    dtype: str = ""  # of a struct that NumPy can hold, a Python literal that describes it
     memory: Memory = Memory()
     trivial: bool = False  # it is plain old data
     destructs: bool = False  # it has a destructor that does something
@@ -319,6 +332,7 @@ class Template:
     # For each overload, the template's own parameters and then the function's.
     overloads: tuple[tuple[tuple[Parameter, ...], tuple[Parameter, ...]], ...] = ()
     doc: str = ""
+    looks_inside: bool = False  # its code indexes a parameter, walks it, or uses a member of it
 
 
 @dataclass(frozen=True)
@@ -352,7 +366,7 @@ class Binding:
     """One way to call into C++."""
 
     name: Name
-    kind: Literal["function", "method", "constructor", "get", "set", "set item"]
+    kind: Literal["function", "method", "constructor", "get", "set", "get item", "set item"]
     parameters: tuple[Parameter, ...]
     result: Type
     thunks: tuple[int, ...]  # the first takes every argument, and each next one takes one fewer
@@ -360,6 +374,7 @@ class Binding:
     defaults: tuple[Binding | None, ...] = ()  # for a parameter that keywords pass over
     doc: str = ""
     unguarded: tuple[Limit, ...] = ()
+    cpp: str = ""  # of a function that needs no object, for a loop to call
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ class Piece:
     @property
     def title(self) -> str:
         """For messages."""
-        return self.keys[0].partition("(")[0].partition("<")[0].lstrip("#+").strip()
+        key = self.keys[0]
+        return key[1:] if key[0] in "#+" else key.rpartition("(")[0] or key
 
 
 @dataclass(frozen=True)

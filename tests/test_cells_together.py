@@ -49,6 +49,37 @@ def test_a_cell_uses_earlier_ones_and_follows_their_edits(book):
     assert book.said("assert sample() == 550 and alone() == 5") == []
 
 
+def test_edits_are_followed_after_a_signature_or_a_header_changed(book):
+    book.cells("int h(float) { return 1; }", "int f() { return h(1); }")
+    for value in 2, 3:
+        book.cell("c0", f"int h(double) {{ return {value}; }}")
+        assert book.value("f()") == value
+    for value in 4, 5:
+        write(book.kernel.folder / "k.h", f"inline int k() {{ return {value}; }}")
+        book.cell("c0", '#include "k.h"\nint h(double) { return k(); }')
+        assert book.said(f"assert f() == {value}")
+
+
+def test_a_constant_is_worked_out_again_only_if_its_sources_changed(book):
+    book.cells(
+        "const int N = 3;",
+        "const std::vector<int> xs(N);\nconst int SEED = rand();\nint f() { return xs.size() * N; }\nint seed() { return SEED + 0 * N; }",
+        "const int* at() { return xs.data() + 0 * N; }\nbool g() { return xs.size() == N; }",
+    )
+    seed = book.value("seed()")
+    book.cell("c0", "const int N = 6;")
+    assert book.value("[g(), f(), seed()]") == [True, 36, seed]
+
+
+@pytest.mark.extra
+def test_a_global_of_a_librarys_class(book):
+    book.cells(
+        "#include <Eigen/Dense>\nEigen::Vector3d v(0, 0, 1);\nvoid up() { v *= 2; }",
+        "double f() { return v.z(); }",
+    )
+    assert book.value("[up(), f()]") == [None, 2]
+
+
 def test_what_is_not_used_changes_no_key(book):
     source = f"// {book.salt}\nint f(int x) {{ int size = 2; return x * size + helper(); }}"
     book.cells("int helper() { return 1; }", source)
@@ -91,6 +122,12 @@ USES = {
     "packing": ("#pragma pack(push, 1)\nstruct S { char c; int v; };\n#pragma pack(pop)", "struct U { char c; int v; };\nint f() { return sizeof(S) + sizeof(U); }", 13),
     "attributes and concepts": ("template <class T> concept Whole = std::is_integral_v<T>;\n[[nodiscard]] constexpr int two() { return 2; }", "template <Whole T> T g(T x) { alignas(two() * 4) T y = x; return y; }\nint f() { return g(6); }", 6),
     "a pragma's word": ("const int THREADS = 2;", "int f() { int n = 0;\n#pragma omp parallel num_threads(THREADS) reduction(+ : n)\nn++;\nreturn n; }", 2),
+    "a defaulted destructor": ("struct A { virtual ~A() = default; virtual int g() const = 0; };", "struct B : A { int g() const override { return 3; } };\nint f() { return B().g(); }", 3),
+    "a lambda with a capture": ("auto g = [k = 2](int x) mutable { return k++ * x; };", "int f() { return g(0), g(2); }", 6),
+    "a specialisation alone": ("template <class T> struct Tr { static const int v = 0; };\ntemplate <class T> int g(T) { return 0; }", "template <> struct Tr<double> { static const int v = 7; };", "template <> int g<int>(int) { return 10; }", "int f() { return Tr<double>::v + g(1); }", 17),
+    "threadprivate": ("int tp = 1;\n#pragma omp threadprivate(tp)\nint up() { return ++tp; }", "int f() { return up(), tp; }", 2),
+    "NDEBUG": ("#define NDEBUG\n#include <cassert>\nint g() { assert(false); return 1; }", "int f() { return g(); }", 1),
+    "members that come later": ("struct K { K(); virtual int g(); int v; };", "K::K() : v(4) {}\nint K::g() { return v; }", "int f() { return K().g(); }", 4),
     "a name defined again": ("int h() { return 1; }\nint g() { return h() + 10; }", "int f() { return g(); }\nint h() { return 2; }", 12),
     "a class defined again": ("struct P { int v = 1; };\nint g(P p) { return p.v; }", "struct P { double w = 0; int v = 5; };\nint f() { return g(P()); }", 5),
     "a variable in place of a function": ("int h() { return 1; }", "double h = 3;\nint f() { return h; }", 3),

@@ -29,10 +29,10 @@ def cell():
         struct Holder { double (*f)(double) = nullptr; double call() { return f(3); } };
         using Vec = std::vector<double>;
         Vec step(std::function<void(const Vec&, Vec&)> f) { Vec d(2); f({1, 2}, d); return d; }
-        Vec filled(std::function<void(std::span<double>, double*, int&)> f) {
-            Vec a(2); double b = 0; int c = 0;
-            f(a, &b, c);
-            return {a[0], a[1], b, double(c)};
+        Vec filled(std::function<void(std::span<double>, double*, int&, std::array<float, 2>&)> f) {
+            Vec a(2); double b = 0; int c = 0; std::array<float, 2> d{};
+            f(a, &b, c, d);
+            return {a[0], a[1], b, double(c), d[1]};
         }
         void count(int& n, double& x) { n++, x *= 2; }
         int twice(int& a, int& b) { return ++a, ++b; }
@@ -110,10 +110,10 @@ def test_a_callback_fills_in_place(cell):
     def derivative(y, d):
         d[:] = y[1], -y[0]
 
-    def fill(span, pointer, number):
-        span[:], pointer[0], number[0] = (1, 2), 3, 4
+    def fill(span, pointer, number, fixed):
+        span[:], pointer[0], number[0], fixed[1] = (1, 2), 3, 4, 5
 
-    assert (cell.step(derivative), cell.filled(fill)) == ([2, -1], [1, 2, 3, 4])
+    assert (cell.step(derivative), cell.filled(fill)) == ([2, -1], [1, 2, 3, 4, 5])
 
 
 def test_references_to_numbers_and_strings(cell):
@@ -141,7 +141,7 @@ def shapes():
     return cpp("""
         #include <thread>
         struct Shape {
-            virtual ~Shape() {}
+            virtual ~Shape() = default;
             virtual double area(double k = 1) const = 0;
             virtual std::string name() const { return "shape" + std::to_string(id); }
             virtual const char* raw() { return ""; }
@@ -237,7 +237,8 @@ def test_an_exception_is_caught_by_its_own_class():
     error = caught.value
     assert isinstance(error, ValueError) and type(error) is cell.Worse
     assert (error.code, cell.code_of(error), cell.code_of(cell.Problem(9))) == (5, 5, 9)
-    assert type(pickle.loads(pickle.dumps(error))) is cell.Worse
+    back = pickle.loads(pickle.dumps(error))
+    assert (type(back), back.code) == (cell.Worse, 5)
     with pytest.raises(cell.Plain, match=r"Plain\(line=6\)") as caught:
         cell.fail(2)
     assert (

@@ -157,8 +157,6 @@ def test_inheritance_and_nested_types(cell):
     assert cell.area_of(None) == -1
     with pytest.raises(TypeError, match="cannot be created|abstract"):
         cell.Shape()
-    with pytest.raises(TypeError, match="C.. would never call it"):
-        type("Mine", (cell.Square,), {"area": lambda self: 1})
 
 
 def test_a_unique_pointer_takes_the_object(cell):

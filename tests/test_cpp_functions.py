@@ -58,9 +58,9 @@ def cell():
         [[maybe_unused]] static int helper() { return 0; }
         int _private() { return 0; }
 
-        void swap_ints(int& a, int& b) { std::swap(a, b); }
+        void swap_chars(char& a, char& b) { std::swap(a, b); }
         int sum_of(int n, ...) { return n; }
-        int apply(int (*f)(int)) { return f(1); }
+        int apply(int (&f)(int)) { return f(1); }
         size_t unsigned_size(size_t n) { return n; }
         int fails(int how) {
             if (how == 0) throw std::invalid_argument("bad value");
@@ -126,10 +126,10 @@ def test_comments_and_signatures(cell):
 
 def test_what_cannot_be_bound_has_a_reason(cell):
     reasons = skipped(cell)
-    assert reasons.keys() == {"swap_ints", "sum_of", "apply"}
-    assert "could not reach the caller" in reasons["swap_ints"]
+    assert reasons.keys() == {"swap_chars", "sum_of", "apply"}
+    assert "could not reach the caller" in reasons["swap_chars"]
     assert "variable number" in reasons["sum_of"]
-    with pytest.raises(AttributeError, match="std::function"):
+    with pytest.raises(AttributeError, match="use a pointer"):
         cell.apply  # noqa: B018
 
 

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
-from helpers import cpp, skipped
+from helpers import cpp
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -180,7 +180,6 @@ def test_a_reference_parameter_changes_the_callers_container_or_raises(cell):
             cell.sort(wrong)
     with pytest.raises(ValueError, match="shape"):
         cell.grow(values)
-    assert "shout" in skipped(cell)
 
 
 def test_callbacks(cell):

@@ -51,6 +51,7 @@ void spin() { puts("go"); for (long n = 1; n; n |= 1) {} }
 void allocate() { puts("go"); for (;;) { void* volatile p = malloc(64); free(p); } }
 void doze() { puts("go"); sleep(20); puts("went on"); }
 void shifting() { std::vector<char> v(1 << 26); puts("go"); for (;;) v.erase(v.begin()); }
+double endless(double x) { puts("go"); for (;;) {} return x; }
 void polite() { Tidy tidy; puts("go"); for (;;) jit::check_interrupt(); }
 """
 # Each is right for 1000, goes on for 10**12, and fails in the way that `how` names for -1.
@@ -166,7 +167,7 @@ REGIONS = ["reduce", "dynamic", "critical", "barriers", "ordered", "tasks"]
 STOPS = [
     *(f"{name}()" for name in "spin allocate shifting doze polite locked in_static threaded later waits sleeps".split()),  # noqa: SIM905
     *(f"{name}()" for name in ("untyped", "typed", "without_gil", "printing")),
-    *(f"{name}(10**12)" for name in (*REGIONS, "ranged")), "sum(counting())",
+    *(f"{name}(10**12)" for name in (*REGIONS, "ranged")), "sum(counting())", "endless([1.0] * 999)",
 ]  # fmt: skip
 CAUSES = {
     "null()": "null pointer", "wild()": "invalid memory", "divide()": "division by zero",

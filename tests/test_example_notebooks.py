@@ -3,8 +3,13 @@ import nbformat
 import pytest
 from helpers import ROOT, WIDGET, environment
 
+NOTEBOOKS = [
+    pytest.param(path, id=path.stem, marks=[pytest.mark.extra] * ("<Eigen/" in path.read_text()))
+    for path in sorted(ROOT.glob("notebooks/*.ipynb"))
+]
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
+
+@pytest.mark.parametrize("path", NOTEBOOKS)
 def test_it_runs_and_fails_only_where_it_means_to(path):
     notebook = nbformat.read(path, 4)
     nbclient.NotebookClient(notebook, timeout=300).execute(env=environment())

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from helpers import command, compiled, cpp, cython, python, write
+from scipy import sparse
 
 import jitmagic
 from jitmagic.builder import flags
@@ -46,6 +47,52 @@ def test_pkg_config():
 
 
 @extra
+def test_eigen_takes_slices_and_sparse_matrices():
+    cell = cpp("""
+        #include <Eigen/Sparse>
+        using namespace Eigen;
+        using Csr = SparseMatrix<double, RowMajor>;
+        size_t bump(Ref<MatrixXd> m) { m.array() += 1; return size_t(m.data()); }
+        size_t spaced(Ref<VectorXd, 0, InnerStride<>> v) { v[1] = 9; return size_t(v.data()); }
+        double corner(Ref<const MatrixXd> m) { return m(1, 0); }
+        SparseMatrix<double> squared(const SparseMatrix<double>& a) { return a * a; }
+        void scale(Map<Csr> a) { a.coeffs() *= 2; }
+        size_t values_of(Map<const Csr> a) { return size_t(a.valuePtr()); }
+        void insert(SparseMatrix<double>& a) { a.coeffRef(1, 0) = 7; }
+        struct Plain { const double* values; const int* columns; double first() { return values[0] + columns[1]; } };
+    """)
+    grid = np.zeros((4, 4), order="F")
+    assert (
+        cell.bump(grid[1:3, 1:3]) == grid[1:, 1:].ctypes.data
+        and cell.spaced(grid[0]) == grid.ctypes.data
+    )
+    cell.bump(grid.T[::2])
+    assert (
+        grid[:2].tolist() == [[1, 9, 1, 0], [1, 1, 2, 0]]
+        and cell.corner(grid.T) == cell.corner(grid[0:1].T[::1]) == 9
+    )
+    dense = np.array([[1.0, 2], [0, 3]])
+    for make in (
+        sparse.csr_array,
+        sparse.csc_matrix,
+        sparse.coo_array,
+        lambda a: sparse.csr_array(a.astype(int)),
+    ):
+        assert (cell.squared(make(dense)).toarray() == dense @ dense).all()
+    repeated = sparse.csr_array(([1.0, 1, 1], [1, 0, 1], [0, 3, 3]), (2, 2))
+    assert cell.squared(repeated).toarray().tolist() == [[1, 2], [0, 0]]
+    matrix = sparse.csr_array(dense)
+    assert cell.values_of(matrix) == matrix.data.ctypes.data
+    cell.scale(matrix), cell.insert(matrix)
+    assert matrix.toarray().tolist() == [[2, 4], [7, 6]]
+    with pytest.raises(TypeError, match="csr format"):
+        cell.scale(matrix.tocsc())
+    plain = cell.Plain(matrix.data.copy(), matrix.indices.copy())
+    np.zeros(4), np.zeros(4, "i4")
+    assert plain.first() == 3
+
+
+@extra
 def test_eigen():
     cell = cpp("""
         #include <Eigen/Dense>
@@ -60,8 +107,6 @@ def test_eigen():
     a, v = np.array([[1.0, 2], [3, 4]]), np.ones(2)
     assert (cell.times(a, [1, 0]).tolist(), cell.corner(a)) == ([1, 3], 2)
     assert (cell.turned(a) == a.T).all()
-    with pytest.raises(TypeError, match="Fortran order"):
-        cell.negate(a)
     with pytest.raises(TypeError, match="argument 'a'"):
         cell.turned(np.eye(3))
     cell.negate(a.T), cell.by_rows(a), cell.clear(v)

@@ -29,10 +29,10 @@ def test_the_summary_points_things_out(kernel):
     kernel.run("total = 1")
     summary = kernel.run(
         "%%cppjit -n notes\nint total(), hits; int total() { return 2; } int id(int n) { return n; }\n"
-        "void swap_ints(int&, int&) {}"
+        "void sum_of(int, ...) {}"
     ).summary
     assert "replaces the variable total, the builtin id" in summary
-    assert "Not bound: swap_ints" in summary and "notes.hits" in summary
+    assert "Not bound: sum_of" in summary and "notes.hits" in summary
     assert "exports nothing" in kernel.run("%%cppjit\nnamespace { struct Hidden {}; }").summary
     kernel.run("del id")
 

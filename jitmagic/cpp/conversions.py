@@ -6,7 +6,10 @@ from dataclasses import replace
 from ..interface import Binding, Conversion, Form, Type
 from .slots import Slots, as_part
 
-_NATIVE = ("void", "number", "char", "enum", "pointer", "array", "device array", "builtin array")
+_NATIVE = (
+    "void", "number", "char", "enum", "duration", "time point", "pointer", "array", "device array",
+    "builtin array",
+)  # fmt: skip
 _SHARED = "::std::shared_ptr<const void>"
 
 
@@ -76,7 +79,9 @@ def _builder(type_: Type) -> str:
             return f"build_view<{cpp}, const char, -1>"
         case "span":
             return f"build_view<{cpp}, {type_.parts[0].qualified}, {type_.extents[0]}>"
-        case "vector" if type_.holds_numbers:
+        case "sparse" | "sparse view":
+            return f"build_sparse<{cpp}>"
+        case "vector" if type_.holds_numbers or type_.holds_times:
             return f"build_numbers<{cpp}>"
         case "vector" | "sequence":
             return f"build_sequence<{cpp}{parts}>"
@@ -104,7 +109,11 @@ def _builder(type_: Type) -> str:
 def _splitter(type_: Type) -> str:
     cpp = type_.cpp
     match type_.form:
-        case form if type_.holds_numbers or form in ("string", "string view", "span"):
+        case "sparse" | "sparse view":
+            return f"split_sparse<{cpp}>"
+        case form if (
+            type_.holds_numbers or type_.holds_times or form in ("string", "string view", "span")
+        ):
             return f"split_block<{cpp}>"
         case "map" | "multimap":
             return f"split_map<{cpp}>"

@@ -84,7 +84,12 @@ def could_be(type_: Type, value: Value, exactly: bool = False) -> bool:
     if target.form in ("string", "string view", "char") or (
         target.target.form == "char" and target.target.const
     ):
-        return value.kind == "string" or (value.kind == "none" and target.form == "pointer")
+        is_bytes = value.kind == "array" and value.leaf.cpp == "unsigned char" and not exactly
+        return (
+            is_bytes
+            or value.kind == "string"
+            or (value.kind == "none" and target.form == "pointer")
+        )
     if target.target.form in ("class", "enum"):
         is_null = value.kind == "none" and target.form == "pointer"
         return is_null or (

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..builder.build import Build, Task, Workspace
-from ..product import Built, Product, Row
+from ..product import Built, GlueSources, Product, Row
 from ..project import Project
 from ..recipe import Recipe
 lazy from ..builder import cuda
@@ -31,6 +31,22 @@ def build_cell(build: Build, recipe: Recipe, instance: Instance | None = None) -
     entry, *listing = build.get_all([task, *listings])
     annotation = listing[0].value if listing else None
     return Product(entry, project.compiler, task in build.made, annotation)
+
+
+def dtypes(
+    build: Build, recipe: Recipe, glue: GlueSources, types: tuple[str, ...], files: object
+) -> list[str]:
+    """NumPy's name for each of these types of a cell that was built, or nothing."""
+    project = Project.of(build, recipe, "c++")
+    key = project.key() | {"the types": repr(types), "its local files": repr(files)}
+    return build.get(
+        Task(
+            "dtypes",
+            recipe.source,
+            key,
+            lambda space: make.make_dtypes(project, glue, types, space),
+        )
+    ).value
 
 
 def _device_key(project: Project) -> dict[str, str]:

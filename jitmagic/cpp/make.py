@@ -12,9 +12,9 @@ from ..builder.compiling import OBJECT
 from ..builder.unit import Unit
 from ..errors import CompileError, OptionError
 from ..pieces import Checked, Choice, Node
-from ..product import EXECUTABLE, LIBRARY, Built, Row
+from ..product import EXECUTABLE, LIBRARY, Built, GlueSources, Row
 from ..project import Project
-from . import library_headers, listing, reading
+from . import library_headers, listing, prelude, reading
 from .bound import BoundCell
 from .reader.requests import Instance, Outline
 from .setup import refuse_state, units_for
@@ -56,6 +56,13 @@ def make_listing(project: Project, space: Workspace) -> list[Row]:
     else:
         unit = units.own_module(outline.kind)
     return listing.rows(space, unit, reading.read(units, space, loops=True)[1].loops)
+
+
+def make_dtypes(
+    project: Project, glue: GlueSources, types: tuple[str, ...], space: Workspace
+) -> list[str]:
+    tier = max(glue.tier, "everything", key=prelude.rank)  # which has std::complex
+    return reading.dtypes(replace(units_for(project, space), tier=tier), space, glue.text, types)
 
 
 def make_choice(

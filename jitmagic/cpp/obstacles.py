@@ -5,7 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from ..interface import CONTAINERS, Class, Type
 
 _NESTING = (*CONTAINERS, "tuple", "optional", "variant", "range")
-_RESEATABLE = ("array", "tensor", "matrix view", "span", "device array", "function", "callable")
+_RESEATABLE = (
+    "array",
+    "tensor",
+    "matrix view",
+    "span",
+    "device array",
+    "function",
+    "callable",
+    "sparse view",
+)
 
 
 class Obstacles:
@@ -19,7 +28,11 @@ class Obstacles:
             return self._given(value)
         if value.form == "class" or (type_.is_box and value.is_element):
             return ""
-        if type_.writes and value.form in (*CONTAINERS, "string"):
+        if (
+            type_.writes
+            and value.form in (*CONTAINERS, "string", "sparse")
+            and not value.holds_times
+        ):
             keepers = (self._classes.get(other.target.cpp) for other in others)
             if self._cell_borrows or any(keeper and keeper.borrows for keeper in keepers):
                 return (
@@ -27,6 +40,8 @@ class Obstacles:
                     "reach the caller; keep a copy, a const reference or a std::span"
                 )
             return self._given(value) or self._returned(value)
+        if value.form == "signature":
+            return f"{type_.shown} is a reference to a function; use a pointer"
         if type_.writes and not (value.form in _RESEATABLE or value.is_object_pointer):
             return f"a write through {type_.shown} could not reach the caller; return the new value"
         return self._given(value)
@@ -53,6 +68,8 @@ class Obstacles:
                 return ""
             case "function" | "callable":
                 return _first(map(self._callback, type_.parts))
+            case "array" | "span":
+                return self._elements(type_)
             case "builtin array" | "matrix expression":
                 return _foreign(type_)
         return _first(map(self._given, _nested(type_))) or _odd(type_)
@@ -71,11 +88,18 @@ class Obstacles:
             case "builtin array":
                 element = type_.parts[0]
                 return "" if element.is_element or element.form == "char" else _foreign(type_)
+            case "array" | "span":
+                return self._elements(type_)
             case "device array" | "callable":
                 return f"{type_.shown} owns no memory, and so cannot be returned"
             case "range" if type_.parts[0].form == "class":
                 return self._given(type_.parts[0])
         return _first(map(self._returned, _nested(type_))) or _odd(type_)
+
+    def _elements(self, type_: Type) -> str:
+        element = type_.parts[0]
+        has_dtype = element.form != "class" or self._classes[element.cpp].dtype
+        return "" if has_dtype else f"{element.shown} is no plain struct, so NumPy cannot hold it"
 
     def _callback(self, signature: Type) -> str:
         result, *parameters = signature.parts
@@ -84,6 +108,7 @@ class Obstacles:
         for parameter in parameters:
             value = parameter.value
             is_lent = value.form == "class" or value.is_element or value.holds_numbers
+            is_lent |= value.template == "::std::array" and value.parts[0].is_element
             if parameter.writes and is_lent:
                 continue
             if parameter.writes and value is not parameter and value.form not in _RESEATABLE:

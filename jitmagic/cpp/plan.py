@@ -25,6 +25,7 @@ from .obstacles import Obstacles
 from .slots import OWN_NAME, Slot, Slots, arguments, as_part, keeping, pointer_type
 
 _G = "::jit::glue::"
+_INDEX = Type("number", "long", "long", dtype="i8")
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,7 @@ class _Planner:
             defaults,
             function.doc,
             function.unguarded,
+            function.cpp * (function.role == "function"),
         )
         self.bindings.append(self._converted(bound))
         if function.role == "constructor" and required == 1:
@@ -226,6 +228,7 @@ class _Planner:
         )
         locate = self.slots.generic(f"{_G}locate<{is_field}>")
         self._add(name, "get", reading, result, locate, callee=callee, doc=variable.doc)
+        self._item_getter(name, reading, type_, callee)
         if type_.form == "unique" and type_.is_object_pointer and not type_.const:
             exchange = self.slots.generic(f"{_G}exchange<{is_field}, {type_.cpp}>", type_)
             self._add(name, "set", writing, type_, exchange, callee=callee)
@@ -234,6 +237,18 @@ class _Planner:
                 f"{_G}assigner<{is_field}, {type_.cpp}, {as_part(type_)}>()", type_
             )
             self._add(name, "set", writing, VOID, assign, callee=callee)
+
+    def _item_getter(self, name: Name, owner: list[Parameter], type_: Type, callee: int) -> None:
+        is_map = type_.form == "map"
+        is_indexed = type_.template in ("::std::vector", "::std::deque", "::std::array")
+        if is_map and self._obstacles.parameter(type_.parts[0]):
+            return
+        if is_map or (is_indexed and type_.parts[0].cpp != "bool"):
+            key, item = replace(type_.parts[0], const=False) if is_map else _INDEX, type_.parts[-1]
+            listed = f"{str(bool(owner)).lower()}, {type_.cpp}, {key.cpp}, {str(is_map).lower()}"
+            thunk = self.slots.generic(f"{_G}locate_item<{listed}>", type_)
+            parameters = [*owner, Parameter("key", key)]
+            self._add(name, "get item", parameters, item.referred(True), thunk, callee=callee)
 
     def _unaddressable(
         self, variable: Variable, reading: list[Parameter], writing: list[Parameter]

@@ -18,6 +18,7 @@ from .reader.requests import (
     Check,
     Checks,
     Choose,
+    Dtypes,
     Instance,
     Outline,
     Read,
@@ -71,7 +72,6 @@ def read(
             known,
             renamed,
             instance,
-            units.has_libraries,
             despite_errors,
             loops,
             values,
@@ -122,6 +122,14 @@ def choice(
     return best
 
 
+def dtypes(units: Units, space: Workspace, text: str, types: tuple[str, ...]) -> list[str]:
+    """`text` is the cell's, as it was compiled."""
+    space.depend_on([_bindings()])
+    request = Dtypes(replace(_over_prelude(units, space, units.tier), text=text), types)
+    found: list[str] = client.ask(space.monitor, "Reading the cell", request)
+    return found
+
+
 def _renamed(units: Units) -> frozenset[str]:
     return units.recipe.context.renamed.union(*(cell.renamed for cell in units.included))
 
@@ -161,6 +169,7 @@ def _source(units: Units, saved: tuple[str, ...]) -> Source:
         opening,
         units.headers(),
         units.host.identity_macros,
+        has_libraries=units.has_libraries,
     )
 
 

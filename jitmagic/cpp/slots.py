@@ -11,6 +11,7 @@ _HEADERS = {
     "basic_string": "string", "basic_string_view": "string_view", "pair": "utility",
     "function": "functional", "unique_ptr": "memory", "shared_ptr": "memory",
     "monostate": "variant", "nullopt_t": "optional",
+    "chrono::duration": "chrono", "chrono::time_point": "chrono",
 }  # fmt: skip
 _MATRICES = ("matrix", "matrix view", "matrix expression")
 _KEYED = ("set", "multiset", "map", "multimap")
@@ -62,7 +63,7 @@ class Slots:
 
     def _is_shared(self, type_: Type) -> bool:
         for part in type_.walk():
-            if part.form in ("class", "range", "enum", "callable"):
+            if part.form in ("class", "range", "enum", "callable", "sparse", "sparse view"):
                 return False
             if part.form in _MATRICES and not self._prelude_has_eigen:
                 return False
@@ -119,5 +120,7 @@ def _headers(type_: Type, shared: bool) -> Iterable[str]:
         name = part.template.removeprefix("::std::")
         if part.form in _MATRICES or part.form == "tensor":
             yield f"jit/glue/{'torch' if part.form == 'tensor' else 'eigen'}.h"
+        elif part.form in ("sparse", "sparse view"):
+            yield "jit/glue/sparse.h"
         elif shared and name != part.template:
             yield _HEADERS.get(name, name.replace("multi", ""))

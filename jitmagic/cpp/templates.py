@@ -1,5 +1,6 @@
 """A C++ template in Python. Each instance is built when it is first needed."""
 
+import contextlib
 import copy
 import functools
 import operator
@@ -7,12 +8,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import interface
+from ..errors import CompileError
 from ..interface import Parameter
+from ..runtime.binding import elementwise
 from ..runtime.binding.binder import Binder
 from ..runtime.binding.details import BINARY
-from . import deduction, values
+from . import deduction, looping, values
 from .reader.requests import Call
 from .values import LEFT_OUT, Value
+
+
+class _NotElementwiseError(Exception):
+    pass
 
 
 class Template:
@@ -25,12 +32,15 @@ class Template:
         plain: Any,
         binder: Binder,
         instantiate: Callable[..., Any],
+        dtypes_of: Callable[[tuple[str, ...]], list[str]],
         spelled: Mapping[str, str],
     ) -> None:
         self.__qualname__, self.__name__, self.__doc__ = path, path.rpartition(".")[2], declared.doc
         vars(self).update(binder.attributes)
         self._declared, self._plain, self._binder = declared, plain, binder
         self._instantiate, self._spelled = instantiate, spelled
+        self._dtypes_of = dtypes_of
+        self._elementwise = set() if declared.looks_inside else looping.counts(declared)
         self._explicit: tuple[str, ...] = ()
         self._given: frozenset[str] = frozenset()  # the classes among those
         self._instances: dict[Any, Any] = {}
@@ -58,6 +68,9 @@ class Template:
         return self._instances[key]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if len(args) in self._elementwise and not kwargs and any(map(elementwise.is_array, args)):
+            with contextlib.suppress(_NotElementwiseError):
+                return self._applied(args)
         described = [values.describe(v, self._with_lengths) for v in (*args, *kwargs.values())]
         function = self._instances.get(key := (*described, *kwargs))
         if function is None:
@@ -71,6 +84,38 @@ class Template:
                 function = self._plain or (lambda *operands: NotImplemented)
             self._instances[key] = function
         return function(*args, **kwargs)
+
+    def as_ufunc(self, count: int | None) -> Any:
+        count = count or max(looping.counts(self._declared), default=0)
+        if (key := ("ufunc", count)) not in self._instances:
+            assert self._binder.make_loop
+            make_loop = functools.partial(self._binder.make_loop, self.__qualname__)
+            callee = self._declared.cpp + f"<{', '.join(self._explicit)}>" * bool(self._explicit)
+            found = [*looping.signatures(self._declared, callee, count, self._dtypes_of, make_loop)]
+            found += elementwise.signatures(self._plain, count, make_loop) if self._plain else ()
+            self._instances[key] = elementwise.new_ufunc(
+                self.__qualname__,
+                self._declared.doc,
+                found,
+                lambda: (elementwise.ufunc_of, (self, count)),
+            )
+        return self._instances[key]
+
+    def _applied(self, args: tuple[Any, ...]) -> Any:
+        """A template that is not valid for numbers may be meant for the whole array."""
+        try:
+            ufunc = self.as_ufunc(len(args))
+        except TypeError:
+            raise _NotElementwiseError from None
+        try:
+            return elementwise.apply(ufunc, args)
+        except CompileError as error:
+            try:
+                self._deduced([values.describe(value, self._with_lengths) for value in args], {})
+            except CompileError, TypeError:
+                raise error from None
+            self._elementwise = set()
+            raise _NotElementwiseError from None
 
     def _specialised(self, given: tuple[Any, ...]) -> Any:
         explicit, declared = tuple(map(values.explicit, given)), self._declared

@@ -9,16 +9,18 @@ lazy import numpy as np
 
 from ..interface import Type
 from ..runtime import binding
+from ..runtime.binding import columns
 from ..runtime.binding.arrays import shared_view
 
 WIDENING = ("bool", "long", "double", "::std::complex<double>")
 
 _PYTHON = dict(zip((bool, int, float, complex), WIDENING, strict=True)) | {str: "::std::string"}
-_DTYPES = {
+DTYPES = {
     "b1": "bool", "i1": "signed char", "i2": "short", "i4": "int", "i8": "long",
     "u1": "unsigned char", "u2": "unsigned short", "u4": "unsigned int", "u8": "unsigned long",
     "f4": "float", "f8": "double", "f16": "long double",
     "c8": "::std::complex<float>", "c16": "::std::complex<double>",
+    "c32": "::std::complex<long double>",
 }  # fmt: skip
 _WIDEST = dict(zip("biufc", (*WIDENING[:2], *WIDENING[1:]), strict=True))
 _CONTAINERS = {"list": "vector", "set": "set", "dict": "map", "tuple": "tuple"}
@@ -120,10 +122,14 @@ def describe(value: Any, with_lengths: bool = False) -> Value:
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.generic):
         return _of_dtype(value.dtype)
+    if columns.is_column(value):
+        plain: Any = np.asarray(value)
+        plain = columns.as_items(value, may_miss=False) if plain.dtype == object else plain
+        return describe(plain, with_lengths)._replace(writable=False)
     array = value if numpy and kind is numpy.ndarray else shared_view(value, False)
     if array is None or not array.ndim:
         return Value("unknown", kind.__name__)
-    writable = array.flags.writeable and array.flags.c_contiguous and array.dtype.isnative
+    writable = array.flags.writeable and array.dtype.isnative
     length = len(array) if with_lengths else -1
     return Value("array", "", (_of_dtype(array.dtype),), "", False, array.ndim, writable, length)
 
@@ -175,7 +181,7 @@ def _of_type(type_: Type) -> Value:
 def _of_dtype(dtype: Any) -> Value:
     if dtype.kind == "U":
         return _SIMPLE[str]
-    if cpp := _DTYPES.get(f"{dtype.kind}{dtype.itemsize}"):
+    if cpp := DTYPES.get(f"{dtype.kind}{dtype.itemsize}"):
         return Value("number", cpp, widest=_WIDEST[dtype.kind], is_firm=True)
     return Value("unknown", f"dtype {dtype}")
 

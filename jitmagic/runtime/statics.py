@@ -30,7 +30,7 @@ class Link:
 
     def __init__(self, statics: Sequence[Static], home_of: Callable[[Static], Home]) -> None:
         self._statics, self._home_of = [static for static in statics if static.is_shared], home_of
-        self._new: dict[str, tuple[Home, Storage]] = {}
+        self._new: dict[tuple[int, str], tuple[Home, Storage]] = {}
         self._late: list[tuple[int, int]] = []
         self._hosts: list[Any] = []
         self.places: list[Any] = []  # the globals of the other binaries
@@ -50,11 +50,11 @@ class Link:
                 self._share(found, static)
 
     def _share(self, found: Reference, static: Static) -> None:
-        home, symbol = self._home_of(static), _without_suffixes(found.symbol)
+        home, symbol = self._home_of(static), _without_suffixes(found.symbol) + static.version
         layout = static.layout * (found.symbol == static.symbol)
         if symbol not in home:
             new = home, Storage(found.address, found.size, layout)
-            self._new.setdefault(found.symbol, new)[1].words[found.how] = word_at(found.place)
+            self._new.setdefault((id(home), symbol), new)[1].words[found.how] = word_at(found.place)
             return
         storage = home[symbol]
         if (storage.size, storage.layout) != (found.size, layout):
@@ -76,9 +76,9 @@ class Link:
     def after_initialisers(self, place: Any) -> None:
         for address, word in self._late:
             overwrite(address, word)
-        for symbol, (home, storage) in self._new.items():
+        for (_, symbol), (home, storage) in self._new.items():
             storage.place = place
-            home.setdefault(_without_suffixes(symbol), storage)
+            home.setdefault(symbol, storage)
         for host in self._hosts:
             host._jit_guests = (*getattr(host, "_jit_guests", ()), place)
 

@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ...interface import Binding, Class, Enum, Name, Plan, Type
-from ...runtime.binding.arrays import dtype_name
 from ...runtime.binding.spelling import Speller
 from ...session import Exports
 
@@ -47,7 +46,7 @@ class _PlanWriter(Speller):
             self._declare(declared)
         groups: dict[Name, list[Binding]] = defaultdict(list)
         for bound in plan.bindings:
-            if bound.kind != "set" and plan.failures.keys().isdisjoint(
+            if bound.kind not in ("set", "get item") and plan.failures.keys().isdisjoint(
                 [bound.callee, bound.thunks[0]]
             ):
                 groups[bound.name].append(bound)
@@ -74,7 +73,7 @@ class _PlanWriter(Speller):
         return "Any" if "[" in path else path
 
     def array(self, element: Type, rank: int, given: bool, writable: bool) -> str:
-        dtype = dtype_name(element.dtype).replace("bool", "bool_")
+        dtype = "void" if element.form == "class" else self.element(element)
         return "ArrayLike" if given and not writable else f"NDArray[np.{dtype}]"
 
     def opaque(self, text: str) -> str:

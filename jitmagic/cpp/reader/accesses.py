@@ -11,7 +11,7 @@ _CHECKED = {
     f"::{name}"
     for name in (
         "std::vector", "std::deque", "std::array", "std::span", "std::basic_string",
-        "std::basic_string_view", "jit::array", "jit::detail::View",
+        "std::basic_string_view", "jit::array", "jit::view", "jit::detail::View",
     )
 }  # fmt: skip
 _BUILTIN = (TypeKind.CONSTANTARRAY, TypeKind.DEPENDENTSIZEDARRAY, TypeKind.VARIABLEARRAY)

@@ -17,9 +17,10 @@ from .functions import UnboundError
 from .instances import read_instance, uses_callables
 from .outlines import outline
 from .parses import QUICK, WITH_MACROS, Origin, Parse, translate
-from .requests import Check, Choose, Instance, Read, Reading, Save, Skim
+from .requests import Check, Choose, Dtypes, Instance, Read, Reading, Save, Skim
 from .sharing import for_other_binaries
 from .traits import borrows
+from .types import Types
 
 _MOST_PARSES = 8  # an answer may raise new questions, and templates may do so without end
 _FOR_SERIALISATION = 0x10
@@ -34,11 +35,15 @@ _LOOPS = (
 def answer(request: object) -> object:
     if isinstance(request, Save):
         return _save(request)
-    assert isinstance(request, Skim | Check | Choose | Read)
+    assert isinstance(request, Skim | Check | Choose | Dtypes | Read)
     os.chdir(request.source.folder)
     if isinstance(request, Check):
         parse = Parse(request.source)
         return subscripts.insertions(parse, request.checks).checked(parse)
+    if isinstance(request, Dtypes):
+        parse = Parse(request.source, QUICK, request.types)
+        found = (Types(parse)(t) if (t := parse.type_of(cpp)) else None for cpp in request.types)
+        return [type_.value.dtype if type_ and type_.value.is_element else "" for type_ in found]
     if isinstance(request, Choose):
         return choose(request)
     return outline(request.source) if isinstance(request, Skim) else _read(request)
@@ -58,6 +63,8 @@ def _read(request: Read) -> Reading:
     parse, renamed = without_clashes(parse, request.renamed)
     if request.constants:
         parse = constants.with_values(parse, request.constants)
+    if instance and instance.text:
+        parse = Parse(replace(parse.source, text=parse.source.text + instance.text), parse.options)
     if instance and instance.overrides is not None:
         try:
             parse, request = _with_overrider(parse, request, instance)

@@ -5,7 +5,7 @@ import functools
 from clang.cindex import Cursor, CursorKind
 
 from ...interface import Class, Enum, Name, Type
-from . import clang, names, virtuals
+from . import clang, names, records, virtuals
 from .comments import documentation
 from .description import Description, Wanted, bracketed, enumerators
 from .members import Members, inherits_constructors, is_unnamed_member
@@ -193,6 +193,8 @@ class Classes:
             declares_constructors=constructs,
             plain=complete and is_open and is_data and not (has_constants and constructs),
             size=max(self._found.types.originals[type_.cpp].get_size(), 0),
+            alignment=max(self._found.types.originals[type_.cpp].get_align(), 1),
+            dtype=records.dtype_of(self._found.types, traits, type_),
             memory=self._found.layouts.memory(type_),
             trivial=complete and self._found.types.originals[type_.cpp].is_pod(),
             destructs=destructs,

@@ -116,6 +116,7 @@ class Cutter:
         body = self._text(span, first)
         prototype = "\n".join(self._text(s, self._editor.line(s.start)) for s in earlier)
         macros = macros_at(self._directives, span.end)
+        macros |= {"assert": "(...) ((void)0)"} if "NDEBUG" in macros else {}
         words = _words(prototype + "\n" + body, macros)
         before, after = lexical.scoped_macros([pair for pair in macros.items() if pair[0] in words])
         packing, unpacking = self._packing(span)
@@ -135,7 +136,7 @@ class Cutter:
             body,
             Checked(self._text(span, first, inserted) if inserted else "", self._checks.is_partial),
             f"{before}{packing}{self._namespaces_named(cursor)}{span.opening}{self._pragmas(span)}",
-            f"{span.closing}\n{unpacking}{after}",
+            f"{self._thread_private(span)}{span.closing}\n{unpacking}{after}",
             prototype or self._prototype(span),
             is_declared=bool(prototype),
             needs=tuple(key for key in used if self._defined_at.get(key, 0) <= span.start),
@@ -214,6 +215,12 @@ class Cutter:
             re.MULTILINE,
         )
         return f"\n{found[0]}" if found else ""
+
+    def _thread_private(self, span: Span) -> str:
+        pragmas = (d.text for d in self._directives if d.kind == "pragma" and d.offset > span.start)
+        listed = (lexical.words(text) for text in pragmas if "threadprivate" in text)
+        own = set(map(name_in, span.keys)) & set().union(*listed)
+        return "".join(f"#pragma omp threadprivate({name})\n" for name in sorted(own))
 
     def _namespaces_named(self, cursor: Cursor) -> str:
         """A cell may take `using namespace lib;` and nothing from lib."""

@@ -89,7 +89,7 @@ class Description:
     def add_function(self, function: Function, cursor: Cursor, depth: int) -> None:
         """`depth` is that of the classes that it mentions."""
         is_foreign = self.parse.origin(cursor) != Origin.CELL
-        if function.symbol and not (is_foreign or self.request.has_libraries):
+        if function.symbol and not (is_foreign or self.parse.source.has_libraries):
             raise UnboundError("it is declared, but not defined")
         types = [function.result, *(parameter.type for parameter in function.parameters)]
         if depth > 1 and names.is_standard(cursor):
@@ -119,7 +119,7 @@ class Description:
         is_defined = cursor.get_definition() is not None
         is_foreign = self.parse.origin(cursor) != Origin.CELL
         has_value = type_.const and clang.initialiser(cursor) is not None
-        if not (is_defined or has_value or is_foreign or self.request.has_libraries):
+        if not (is_defined or has_value or is_foreign or self.parse.source.has_libraries):
             raise UnboundError("it is declared, but not defined")
         symbol = "" if is_defined or has_value else cursor.mangled_name
         variable = Variable(
@@ -145,12 +145,26 @@ class Description:
             self.templates[name] = replace(
                 template, overloads=overloads, doc=template.doc or made.doc
             )
+        if role == "function" and _looks_inside(cursor):
+            self.templates[name] = replace(self.templates[name], looks_inside=True)
 
     def add_class_template(self, cursor: Cursor, name: Name, cpp: str) -> None:
         own = self.signatures.own_parameters(cursor)
         self.templates[name] = Template(
             name, "class", cpp, own, (), documentation(self.parse, cursor)
         )
+
+
+def _looks_inside(function: Cursor) -> bool:
+    kinds = CursorKind.MEMBER_REF_EXPR, CursorKind.ARRAY_SUBSCRIPT_EXPR, CursorKind.CALL_EXPR
+    uses = (next(use.get_children(), None) for use in clang.descendants(function, *kinds))
+    walked = (
+        c
+        for loop in clang.descendants(function, CursorKind.CXX_FOR_RANGE_STMT)
+        for c in loop.get_children()
+    )
+    named = (c.referenced for c in (*uses, *walked) if c and c.kind == CursorKind.DECL_REF_EXPR)
+    return any(target and target.kind == CursorKind.PARM_DECL for target in named)
 
 
 def enumerators(cursor: Cursor) -> Iterator[tuple[str, int]]:

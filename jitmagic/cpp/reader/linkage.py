@@ -40,9 +40,11 @@ def linkable(parse: Parse, holders: Iterable[Cursor]) -> Parse:
             if word[0] != "inline" or not _TEMPLATE.match(head):
                 editor.blank(span.start + word.start(), span.start + word.end())
         if not _TEMPLATE.match(head):
-            insertions.append((start, "__attribute__((used)) " * own.is_definition() + "inline"))
+            # To OpenMP, a variable that is marked as used can no longer become threadprivate.
+            is_kept = own.is_definition() and "threadprivate" not in editor.code
+            insertions.append((start, "__attribute__((used)) " * is_kept + "inline"))
     for found in re.finditer(r"(?<!inline )\bnamespace(?=\s*\{)", editor.code):
         insertions += [(found.start(), "inline"), (found.end(), f" {SHARED_NAMESPACE}")]
     spaced = [(offset, f" {text}") for offset, text in insertions]
-    changed = Parse(replace(parse.source, text=editor.edited(spaced)), parse.options)
+    changed = parse.again(replace(parse.source, text=editor.edited(spaced)))
     return parse if changed.errors else changed

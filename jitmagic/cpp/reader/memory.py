@@ -14,7 +14,6 @@ from ...interface import (
     CONTAINERS,
     FLAT,
     POINTING,
-    RENAMED,
     UNKNOWN,
     VECTOR,
     VIEWS,
@@ -24,14 +23,21 @@ from ...interface import (
     Span,
     Type,
 )
-from .spans import SHARED_NAMESPACE
+from .spans import key_of, without_places
 from .traits import Traits
 from .types import Types
 
 _WORD = 8
 _RAW = ("pointer", "reference", "rvalue")
 _SMART = ("unique", "shared")
-_ALLOCATING = (*(set(CONTAINERS) - {"fixed sequence"}), *_SMART, "string", "array", "tensor")
+_ALLOCATING = (
+    *(set(CONTAINERS) - {"fixed sequence"}),
+    *_SMART,
+    "string",
+    "array",
+    "tensor",
+    "sparse",
+)
 _OF_NUMBERS = (*VIEWS, "string", "array", "matrix", "matrix expression")
 
 
@@ -53,16 +59,16 @@ class Layouts:
 
     def identity(self, type_: Type) -> str:
         """A digest of how it and all that it reaches are declared, without any function's code."""
-        described = sorted(map(self._declaration, self._reach(type_)))
-        text = (
-            repr((type_.key, described)).replace(RENAMED, "").replace(f"{SHARED_NAMESPACE}::", "")
+        # What Clang has instantiated of a library's class differs from one parse to the next.
+        named = (part for part in self._reach(type_) if part.form in ("class", "enum"))
+        originals = ((part, self._types.originals[part.cpp]) for part in named)
+        own = (
+            pair for pair in originals if not pair[1].get_declaration().location.is_in_system_header
         )
-        return hashlib.sha1(text.encode()).hexdigest()
+        text = repr((type_.key, sorted(self._declaration(*pair) for pair in own)))
+        return hashlib.sha1(without_places(text).encode()).hexdigest()
 
-    def _declaration(self, type_: Type) -> str:
-        original = self._types.originals.get(type_.cpp)
-        if original is None:
-            return type_.key
+    def _declaration(self, type_: Type, original: cindex.Type) -> str:
         if type_.form == "enum":
             members = original.get_declaration().get_children()
             values = [(c.spelling, c.enum_value) for c in members if c.kind.is_declaration()]
@@ -70,16 +76,11 @@ class Layouts:
         record = self._traits.record(type_.cpp)
         bases = [(part.key, cursor.is_virtual_base()) for cursor, part in record.bases]
         fields = [
-            (
-                c.spelling.partition(" at ")[0],
-                part.key,
-                c.get_field_offsetof(),
-                c.get_bitfield_width(),
-            )
+            (c.spelling, part.key, c.get_field_offsetof(), c.get_bitfield_width())
             for c, part in record.fields
         ]
         virtuals = [
-            (method.spelling, method.type.get_canonical().spelling)
+            (key_of(method), method.result_type.get_canonical().spelling)
             for method in record.methods
             if method.is_virtual_method()
         ]

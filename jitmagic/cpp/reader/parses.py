@@ -126,6 +126,11 @@ class Parse:
             return Origin.INCLUDED_CELL
         return Origin.LIBRARY if location.is_in_system_header or not name else Origin.LOCAL_HEADER
 
+    def is_whole(self, cursor: Cursor) -> bool:
+        """Whether it is a cell's, and no library could define what the cell has only declared."""
+        is_cells = self.origin(cursor) in (Origin.CELL, Origin.INCLUDED_CELL)
+        return is_cells and not self.source.has_libraries
+
     @functools.cached_property
     def bound_headers(self) -> set[str]:
         """The files that the opening includes. Only a parse WITH_MACROS has them."""
@@ -206,8 +211,8 @@ class Parse:
         kinds = (CursorKind.TYPE_ALIAS_DECL, CursorKind.VAR_DECL, CursorKind.FUNCTION_DECL)
         return {c.spelling: c for c in self.top if c.kind in kinds} if self._questions else {}
 
-    def again(self) -> Parse:
-        return Parse(self.source, self.options, [*self._questions, *self.unanswered])
+    def again(self, source: Source | None = None) -> Parse:
+        return Parse(source or self.source, self.options, [*self._questions, *self.unanswered])
 
 
 def _file(location: cindex.SourceLocation) -> str:

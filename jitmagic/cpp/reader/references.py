@@ -44,6 +44,7 @@ def referred(
 def _is_no_use(cursor: Cursor, word: str, offset: int) -> bool:
     is_named_here = cursor.location.offset == offset and cursor.spelling in (word, "")
     is_declared = cursor.kind.is_declaration() and cursor.kind != CursorKind.USING_DECLARATION
+    is_declared = is_declared and not cursor.specialized_template
     return bool(is_named_here and (is_declared or cursor.kind in _MEMBERS))
 
 

@@ -21,6 +21,7 @@ class Source:
     identity_macros: Mapping[str, str] = field(default_factory=dict)  # the real compiler's
     features: Mapping[str, str] = field(default_factory=dict)  # its answers to __has_builtin(x)
     covers: tuple[tuple[str, int, int, str], ...] = ()  # a file, two offsets, and what Clang sees
+    has_libraries: bool = False  # so what is only declared may be defined after all
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Instance:
     tier: str = "numbers"  # the cell's own prelude
     renamed: tuple[str, ...] = ()  # the cell's own clashing names
     overrides: tuple[str, ...] | None = None  # if it is for a class derived from `template`
+    text: str = ""  # to follow the cell's own
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,6 @@ class Read:
     known: frozenset[str] = frozenset()
     renamed: frozenset[str] = frozenset()  # by included cells
     instance: Instance | None = None
-    has_libraries: bool = False  # so what is only declared may be defined after all
     despite_errors: bool = False
     loops: bool = False  # find them, for -a
     constants: Mapping[str, str] = field(default_factory=dict)  # the compiler's, as literals
@@ -95,6 +96,14 @@ class Choose:
     optional: frozenset[int]  # each is taken only if the cell has more errors without it
     retired: frozenset[str]
     renamed: frozenset[str]  # by included cells
+
+
+@dataclass(frozen=True)
+class Dtypes:
+    """The answer has NumPy's name for each of these types, or nothing."""
+
+    source: Source
+    types: tuple[str, ...]
 
 
 @dataclass(frozen=True)

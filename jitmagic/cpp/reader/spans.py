@@ -57,6 +57,11 @@ def key_of(cursor: Cursor) -> str:
     return _OURS.sub("", "::".join([*named, own]))
 
 
+def without_places(text: str) -> str:
+    """The same for a declaration in whichever cell has taken it."""
+    return re.sub(r" at [^()]*:\d+:\d+\)", ")", _OURS.sub("", text))
+
+
 def declared(cursor: Cursor) -> Iterator[Cursor]:
     """It, if it has a name, and the names that it puts beside itself."""
     is_binding = cursor.kind == CursorKind.UNEXPOSED_DECL and cursor.spelling.startswith("[")

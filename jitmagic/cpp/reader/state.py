@@ -12,7 +12,7 @@ from .. import lexical
 from . import clang, names, operators
 from .description import Description
 from .parses import Origin, Parse
-from .spans import FUNCTIONS, key_of
+from .spans import FUNCTIONS, key_of, without_places
 
 _SHALLOW = ("pointer", "reference", "unique", "shared", "span", "array")
 _SCOPES = (*clang.CLASSES, *clang.CLASS_TEMPLATES)
@@ -66,11 +66,29 @@ def statics(found: Description) -> Iterator[Static]:
                 "" if origin == Origin.CELL else os.path.normpath(top.location.file.name),
                 header,
                 "" if is_generic else f"{cursor.type.get_size()} {found.layouts.identity(type_)}",
+                version="" if any(_changeable(found, [cursor])) else _version(found, cursor),
                 is_shared=_is_shared(found, cursor),
                 is_unguarded=cursor == top
                 and not _is_inline(found, cursor)
                 and not _is_constant(cursor),
             )
+
+
+def _version(found: Description, constant: Cursor) -> str:
+    """When that changes, keeping its value would mix it with the new values of others."""
+    texts, pending = {}, [constant]
+    while pending:
+        cursor = pending.pop()
+        cursor = cursor.specialized_template or cursor
+        cursor = cursor.get_definition() or cursor
+        is_own = (
+            found.parse.origin(cursor) != Origin.LIBRARY and cursor.kind != CursorKind.NAMESPACE
+        )
+        if is_own and cursor not in texts:
+            texts[cursor] = without_places(cursor.pretty_printed(found.parse.policy))
+            targets = (child.referenced for child in clang.descendants(cursor))
+            pending += [target for target in targets if target and target.kind.is_declaration()]
+    return hashlib.sha1(repr(sorted(texts.values())).encode()).hexdigest()
 
 
 def _statics_in(found: Description, top: Cursor) -> list[Cursor]:

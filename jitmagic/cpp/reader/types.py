@@ -44,7 +44,8 @@ _LIBRARY: dict[str, tuple[Form, int | None]] = {
     "std::unique_ptr": ("unique", 1), "std::shared_ptr": ("shared", 1),
     "std::monostate": ("void", 0), "std::nullopt_t": ("void", 0),
     "std::initializer_list": ("unsupported", 1),
-    "jit::array": ("array", 1), "jit::device_array": ("device array", 1),
+    "jit::array": ("array", 1), "jit::view": ("array", 1),
+    "jit::device_array": ("device array", 1),
     "at::Tensor": ("tensor", 0),
 }
 # fmt: on
@@ -146,6 +147,8 @@ class Types:
             return _library_type(found, declared, arguments) if is_concrete else found
         if not is_concrete:
             return Type("dependent", "", template=name, arguments=arguments)
+        if special := _time(cpp, name, type_, arguments) or _sparse(cpp, name, declared, arguments):
+            return special
         if name.startswith("::Eigen::") and (matrix := self._matrix(cpp, name)):
             return matrix
         return self._named(written, type_, Type("class", "", template=name, arguments=arguments))
@@ -169,6 +172,8 @@ class Types:
             names.is_standard(declared) and _is_internal(declared, type_)
         ):
             self._hidden[cpp] = "has no Python counterpart"
+        if found.form == "class" and self._parse.is_whole(declared) and _lacks_code(type_):
+            self._hidden[cpp] = "has a constructor or a virtual function that is not defined"
         self.originals[cpp] = type_
         alias = written.get_declaration()
         if alias.kind in clang.ALIASES and alias.semantic_parent.kind not in clang.CLASSES:
@@ -208,6 +213,39 @@ class Types:
         return Type(form, cpp, parts=(element,), extents=extents, fortran=fortran, template=name)
 
 
+def _time(cpp: str, name: str, type_: cindex.Type, arguments: tuple[Type, ...]) -> Type | None:
+    if name == "::std::chrono::duration" and arguments[0].is_element:
+        ratio = type_.get_template_argument_type(1).get_canonical().get_declaration()
+        tick = ratio.get_template_argument_value(0), ratio.get_template_argument_value(1)
+        return Type("duration", cpp, dtype=arguments[0].dtype, template=name, tick=tick)
+    if (
+        name == "::std::chrono::time_point"
+        and arguments[0].template == "::std::chrono::system_clock"
+    ):
+        return replace(arguments[1], form="time point", cpp=cpp, template=name, const=False)
+    return None
+
+
+def _sparse(cpp: str, name: str, declared: Cursor, arguments: tuple[Type, ...]) -> Type | None:
+    """Its parts are those that include/jit/glue/sparse.h converts."""
+
+    def array(element: Type, const: bool) -> Type:
+        element = replace(element, const=const)
+        cpp = f"::jit::array<{element.qualified}, 1>"
+        return Type("array", cpp, parts=(element,), extents=(-1,), template="::jit::array")
+
+    if name == "::Eigen::SparseMatrix" and arguments[0].is_element:
+        size = Type("number", "long", dtype="i8")
+        parts = array(arguments[0], True), *[array(arguments[1], True)] * 2, size, size
+        by_rows = declared.get_template_argument_value(1) & 1
+        return Type("sparse", cpp, parts=parts, fortran=not by_rows, template=name)
+    if name in ("::Eigen::Map", "::Eigen::Ref") and arguments[0].form == "sparse":
+        values, *rest = arguments[0].parts
+        parts = array(values.parts[0], arguments[0].const), *rest
+        return replace(arguments[0], form="sparse view", cpp=cpp, parts=parts, const=False)
+    return None
+
+
 def _library_type(found: Type, declared: Cursor, arguments: tuple[Type, ...]) -> Type:
     """Checks the arguments, and reads those that are numbers."""
     form, first = found.form, next(iter(found.parts), None)
@@ -223,7 +261,8 @@ def _library_type(found: Type, declared: Cursor, arguments: tuple[Type, ...]) ->
         number = declared.get_template_argument_value(1) if has_size else -1
         is_rank = form.endswith("array")
         changes["extents"] = (-1,) * number if is_rank else (number,)
-        fits = first.is_element or form == "fixed sequence"
+        is_plain = first.form == "class" or bool(first.tick)  # obstacles.py looks at the class
+        fits = first.is_element or form == "fixed sequence" or (is_plain and form != "device array")
     elif form == "unique":
         fits = arguments[1].template == "::std::default_delete"
     if fits:
@@ -231,6 +270,17 @@ def _library_type(found: Type, declared: Cursor, arguments: tuple[Type, ...]) ->
     # A view that Python cannot make still points to something.
     view = (Type("pointer", "", parts=found.parts),) if form in ("span", "string view") else ()
     return replace(found, form="unsupported", parts=view or found.parts)
+
+
+def _lacks_code(class_: cindex.Type) -> bool:
+    """Whether nothing could make or destroy one."""
+    special = CursorKind.CONSTRUCTOR, CursorKind.DESTRUCTOR
+    needed = (m for m in class_.get_methods() if m.kind in special or m.is_virtual_method())
+    return any(
+        clang.is_public(m) and not (clang.is_defined(m) or clang.is_deleted(m))
+        and not (m.is_pure_virtual_method() or m.is_default_method())
+        for m in needed
+    )  # fmt: skip
 
 
 def _is_internal(declared: Cursor, type_: cindex.Type) -> bool:

@@ -8,11 +8,12 @@ import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
 lazy import numpy as np
 
 from ...interface import Type
+from . import columns, records
 from .descriptions import Level
 
 _LARGE_BYTES = 2**22
@@ -38,26 +39,21 @@ def refusal(value: Any) -> str:
 
 
 def as_array(
-    value: Any, kind: str, size: int, ndim: int, writable: bool, fortran: bool, level: int
+    value: Any, dtype: Any, ndim: int, writable: bool, order: str, level: int, alignment: int = 0
 ) -> Any:
-    dtype = np.dtype(f"{kind}{size}")
+    """`order` is C, F, or K for any strides. `alignment` is for a struct."""
     with remembering_refusal(value):
         array = _pointed_to(value, dtype) if ndim < 0 else None
+        if columns.is_column(value) and not writable:
+            array = columns.as_numbers(value, dtype)
         array = shared_view(value, writable) if array is None else array
         if array is None:
-            if writable:
-                raise TypeError("a write would land in a copy; pass an array, or make it const")
-            if level == Level.EXACT:
-                raise TypeError("it needs converting")
-            _refuse_masks(value)
-            array = np.asarray(value)
-            if array.ndim == 0 and array.dtype.kind in "OU":
-                raise TypeError("it is not a sequence of numbers")
-            if dtype.kind in "iu" and array.dtype.kind in "fO" and _all_integers(value):
-                array = np.array(value, dtype)  # NumPy makes floats of 1 and 2**63 together
+            array = _converted(value, dtype, writable, level)
         if array.ndim != ndim and (ndim >= 0 or array.ndim == 0):
             raise TypeError(f"it has {array.ndim} dimension{'' if array.ndim == 1 else 's'}")
-        fault = _fault(array, dtype, writable, fortran)
+        if dtype.names:
+            records.check_fields(array.dtype, dtype, with_offsets=writable)
+        fault = find_fault(array, dtype, writable, order, alignment)
         if fault is None:
             return array
         if writable or level < _level_between(array.dtype, dtype):
@@ -66,7 +62,21 @@ def as_array(
         if array.nbytes >= _LARGE_BYTES and (fault, dtype.name) not in _warned:
             _warned.add((fault, dtype.name))
             warnings.warn(f"a large array is copied on each call, because {fault}", stacklevel=2)
-        return np.array(array, dtype, order="F" if fortran else "C")
+        return np.array(array, dtype, order="F" if order == "F" else "C")
+
+
+def _converted(value: Any, dtype: Any, writable: bool, level: int) -> Any:
+    if writable:
+        raise TypeError("a write would land in a copy; pass an array, or make it const")
+    if level == Level.EXACT:
+        raise TypeError("it needs converting")
+    _refuse_masks(value)
+    array = np.asarray(value)
+    if array.ndim == 0 and array.dtype.kind in "OU":
+        raise TypeError("it is not a sequence of numbers")
+    if dtype.kind in "iu" and array.dtype.kind in "fO" and _all_integers(value):
+        return np.array(value, dtype)  # NumPy makes floats of 1 and 2**63 together
+    return array
 
 
 def _level_between(given: Any, wanted: Any) -> Level:
@@ -97,13 +107,12 @@ def _refuse_masks(value: Any) -> None:
 def only_item(array: Any) -> Any:
     """Of an array that is passed as a number."""
     with remembering_refusal(array):
-        if array.ndim:
-            raise TypeError("it is not a single number")
         return shared_view(array, writable=False)[()]
 
 
 def is_in_place(type_: Type, array: Any) -> bool:
-    return _fault(array, np.dtype(type_.parts[0].dtype), False, type_.fortran) is None
+    dtype = np.dtype(type_.parts[0].dtype or array.dtype)
+    return find_fault(array, dtype, False, order_of(type_)) is None
 
 
 def as_argument(dtype: str, items: Any) -> Any:
@@ -139,6 +148,8 @@ def shared_view(value: Any, writable: bool) -> Any:
         if np.any(getattr(value, "_mask", False)):
             raise TypeError("it has masked elements; use its filled() or compressed()")
         return np.asarray(value)
+    if hasattr(type(value), "_jit_type"):
+        return value.__array__() if hasattr(value, "__array__") else None
     if getattr(value, "requires_grad", False):
         if writable:
             raise TypeError("it tracks gradients, which a write would invalidate; pass .detach()")
@@ -150,16 +161,23 @@ def shared_view(value: Any, writable: bool) -> Any:
     return np.from_dlpack(value) if hasattr(value, "__dlpack__") else None
 
 
-def _fault(array: Any, dtype: Any, writable: bool, fortran: bool) -> str | None:
+def find_fault(
+    array: Any, dtype: Any, writable: bool, order: str, alignment: int = 0
+) -> str | None:
     if array.dtype != dtype:
         return f"its dtype is {array.dtype}, not {dtype}"
     if writable and not array.flags.writeable:
         return "it is read-only"
-    if fortran and not array.flags.f_contiguous:
-        return "it is not in Fortran order (see np.asfortranarray)"
-    if not fortran and not array.flags.c_contiguous:
-        return "it is not C-contiguous (see np.ascontiguousarray)"
-    return None if array.flags.aligned else "it is not aligned"
+    if order == "K" and any(stride % dtype.itemsize for stride in array.strides):
+        return "its strides are not whole elements"
+    if order != "K" and not array.flags[order]:
+        return f"it is not {'C-contiguous' if order == 'C' else 'in Fortran order'}"
+    is_aligned = array.flags.aligned and not (alignment and array.ctypes.data % alignment)
+    return None if is_aligned else "it is not aligned"
+
+
+def order_of(type_: Type) -> Literal["C", "F", "K"]:
+    return "K" if type_.is_strided else "F" if type_.fortran else "C"
 
 
 def _check_cast(array: Any, dtype: Any) -> None:
@@ -191,7 +209,7 @@ def on_device(type_: Type, value: Any, level: int) -> tuple[bytes, Any]:
         layout = {"shape": shape, "typestr": dtype.str, "strides": facts.get("strides")}
         layout |= {"data": (address or dtype.itemsize, readonly), "version": 3}
         stand_in = np.asarray(SimpleNamespace(__array_interface__=layout))
-        if fault := _fault(stand_in, np.dtype(element.dtype), not element.const, False):
+        if fault := find_fault(stand_in, np.dtype(element.dtype), not element.const, "C"):
             raise TypeError(fault)
         return struct.pack(f"P{len(shape)}n", address, *shape), value
 

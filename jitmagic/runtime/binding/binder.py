@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, MutableMapping
 from typing import Any
 
 from ...interface import OVERRIDER, Binding, Class, Enum, Name, Template
-from . import aggregates, classes, exceptions, identities, subscripts
+from . import aggregates, classes, exceptions, identities, pointers, records, subscripts
 from .binaries import Binary, UnusableError
 from .descriptions import Kind
 from .functions import Functions
@@ -43,6 +43,7 @@ class Binder:
         self.private: tuple[str, ...] = ()
         self.mentioned: dict[str, Any] = {}  # classes that are here for a signature's sake
         self.make_template: MakeTemplate | None = None
+        self.make_loop: Callable[..., Any] | None = None
         self.make_overrider: Callable[[Any, tuple[str, ...]], Any] | None = None
         self.module._jit_find = self.objects.__getitem__
         self.module._jit_find_class = self.classes.__getitem__
@@ -154,6 +155,7 @@ class Binder:
             "_jit_type_name": None,
             "__init__": classes.refusing_init(path, reason),
         }
+        attributes |= {"dtype": records.Dtype()} if declared.dtype else {}
         made = classes.make_class(path, list(bases), attributes)
         library, identify = ctypes.addressof(binary.library), addresses[slots.identify]
         destroy = addresses[slots.destroy]
@@ -192,7 +194,7 @@ class Binder:
         is_a_guest = binary.library.has_variables and (
             self._knows_others or binary.shares_variables
         )
-        functions = Functions(binary, self.classes, is_a_guest, self.attributes)
+        functions = Functions(binary, self.classes, is_a_guest, self.attributes, self.make_loop)
         skipped = {name: reason for name, reason in plan.skipped if name.owner in owners}
         groups: dict[tuple[Name, str], list[Any]] = defaultdict(list)
         for bound in plan.bindings:
@@ -201,7 +203,7 @@ class Binder:
                     overload = functions.overload(self.path(bound.name), bound)
                     groups[bound.name, bound.kind].append((bound, overload))
                 except UnusableError as error:
-                    if error.args and not bound.kind.startswith("set"):
+                    if error.args and not bound.kind.endswith(("set", "item")):
                         skipped[bound.name] = str(error)
         made = {
             (name, kind): functions.function(
@@ -212,8 +214,13 @@ class Binder:
         self.functions |= {key: function for key, function in made.items() if key[0].path}
         for (name, kind), function in made.items():
             if kind == "get":
-                self._put_variable(groups[name, kind][0][0], function, made.get((name, "set")))
-            elif kind != "set":
+                self._put_variable(
+                    groups[name, kind][0][0],
+                    function,
+                    made.get((name, "set")),
+                    made.get((name, "get item")),
+                )
+            elif kind not in ("set", "get item"):
                 self._put_function(
                     self.path(name), kind, function, made.get((name, _OTHER_KIND.get(kind, "")))
                 )
@@ -245,25 +252,26 @@ class Binder:
             if declared.type.key in owners:
                 made = self.classes[declared.type.key]
                 classes.inherit_fields(made)
+                pointers.offer_array(made)
                 if declared.by_field and f"{made.__qualname__}.__init__" in self.objects:
                     made.__init__ = aggregates.make_init(made, made.__init__)
 
-    def _put_variable(self, bound: Binding, get: Any, set_: Any) -> None:
+    def _put_variable(self, bound: Binding, get: Any, set_: Any, item: Any) -> None:
         path, type_ = self.path(bound.name), bound.result.value
         scope, _, name = path.rpartition(".")
         owner = self._scope(scope)
         if bound.parameters:
-            type.__setattr__(owner, name, Field(path, type_, get, set_))
+            type.__setattr__(owner, name, Field(path, type_, get, set_, item))
             owner._jit_fields.append(name)
         elif isinstance(owner, type):
-            setattr(owner, name, Variable(path, type_, get, set_))
+            setattr(owner, name, Variable(path, type_, get, set_, item))
         elif type_.const:
             try:
                 self._put(path, Variable(path, type_, get, None).get())
-            except ValueError as error:  # such as bytes that are not UTF-8
+            except OverflowError as error:  # such as a time that NumPy cannot hold
                 self._skip(bound.name, str(error))
         else:
-            setattr(type(owner), name, Variable(path, type_, get, set_))
+            setattr(type(owner), name, Variable(path, type_, get, set_, item))
             self.variables.append(path)
 
     def _put_function(self, path: str, kind: str, function: Any, other: Any) -> None:

@@ -41,13 +41,13 @@ def text_in(box: Any) -> Any:
             text = box.item()
         else:
             raise TypeError("the function may change it, and the change could not reach you")
-        return text.decode() if isinstance(text, bytes) else text
+        return text
 
 
 def replace_text(box: Any, before: Any, text: str) -> Callable[[], object]:
     if isinstance(box, list):
         return functools.partial(operator.setitem, box, 0, text)
-    value = text.encode() if _holds_bytes(box) else text
+    value = text.encode(errors="surrogateescape") if _holds_bytes(box) else text
     if isinstance(box, np.ndarray):
         fits = np.array(value, box.dtype).item() == value
         commit = functools.partial(box.fill, value)

@@ -8,11 +8,16 @@ from itertools import chain
 from typing import Any
 
 from ...interface import Type
+from . import columns, sparse
+from .arrays import remembering_refusal
 from .descriptions import Level
 
 
 def hooks(type_: Type, loads: bool) -> dict[str, Any]:
     """The native code needs no hook for a value of `type`."""
+    if type_.form in ("sparse", "sparse view"):
+        unpack = functools.partial(sparse.to_parts, type_)
+        return {"unpack": unpack, "pack": functools.partial(sparse.from_parts, type_)}
     if type_.form == "map":
         return {"type": dict, "unpack": functools.partial(_entries, False)}
     if type_.form == "multimap":
@@ -21,11 +26,15 @@ def hooks(type_: Type, loads: bool) -> dict[str, Any]:
         return {"unpack": _members, "pack": set}
     # A view into a list needs a copy of it, which cannot change.
     is_tuple = type_.form == "tuple" or (loads and type_.points)
-    unpack = _members if type_.form == "multiset" else _items
-    return {"type": tuple if is_tuple else list, "unpack": unpack}
+    may_miss = any(part.form in ("optional", "void", "pointer") for part in type_.walk())
+    items = _members if type_.form == "multiset" else functools.partial(_items, may_miss=may_miss)
+    return {"type": tuple if is_tuple else list, "unpack": items}
 
 
-def _items(value: Any, level: int) -> tuple[Any, ...]:
+def _items(value: Any, level: int, may_miss: bool = False) -> tuple[Any, ...]:
+    if columns.is_column(value):
+        with remembering_refusal(value):
+            return tuple(columns.as_items(value, may_miss))
     is_sequence = isinstance(value, Sequence) or hasattr(value, "__getitem__")
     if not is_sequence or isinstance(value, str | bytes | Mapping):
         raise TypeError("it is not a sequence")

@@ -4,10 +4,22 @@ import ctypes
 import functools
 import struct
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ...interface import CONTAINERS, Binding, Conversion, Type
-from . import arrays, boxes, callables, containers, pointers, spelling, writes
+from . import (
+    arrays,
+    boxes,
+    callables,
+    containers,
+    pointers,
+    records,
+    sparse,
+    spelling,
+    times,
+    writes,
+)
 from .binaries import Binary
 from .descriptions import Converter, Layout, Method, Mode, Write
 
@@ -94,6 +106,11 @@ class Converters:
                 return _bytes(16, *containers.wide_integer(type_))
             case "number":
                 return {"method": Method.NUMBER, "layout": _layout(type_), "size": 32}
+            case "duration" | "time point":
+                hooks = (
+                    functools.partial(hook, type_) for hook in (times.load_one, times.dump_one)
+                )
+                return _bytes(int(type_.dtype[1:]), *hooks)
             case "char":
                 return {"method": Method.CHARACTER}
             case "enum":
@@ -107,14 +124,15 @@ class Converters:
             case "pointer":
                 return self._pointer(type_, loads)
             case "array":
-                layout, size = _array_layout(type_), _WORD * (len(type_.extents) + 3)
-                return {"method": Method.ARRAY, "layout": layout, "size": size, "needs_unload": 1}
+                size = _WORD * (len(type_.extents) * (1 + type_.is_strided) + 3)
+                fields = {"method": Method.ARRAY, "layout": self._array_layout(type_), "size": size}
+                return fields | {"needs_unload": True} | _of_times(type_, loads)
             case "device array":
                 size = _WORD * (len(type_.extents) + 1)
                 return _bytes(size, functools.partial(arrays.on_device, type_), None)
             case "builtin array":
                 shape = self._binary.pin_all(list(type_.extents))
-                layout = _array_layout(type_, writable=not type_.const)
+                layout = self._array_layout(type_, writable=not type_.const)
                 return {"method": Method.BUILTIN_ARRAY, "layout": layout, "shape": shape}
             case "function" if loads and type_.is_function_pointer:
                 entry = self._binary.required(self._conversion(type_).build)
@@ -164,15 +182,44 @@ class Converters:
             return {"method": Method.FOREIGN, "unpack": arrays.tensor_address}
         if type_.form in ("function", "callable"):
             return {"method": Method.CALLABLE} | self._callable(type_, loads)
-        if type_.holds_numbers:
-            return {"method": Method.NUMBERS, "layout": _layout(type_.parts[0], 1)}
+        if type_.holds_numbers or (type_.holds_times and type_.form == "vector"):
+            fields = {"method": Method.NUMBERS, "layout": _layout(type_.parts[0], 1)}
+            return fields | _of_times(type_, loads)
         method = _METHODS.get(type_.form, Method.PARTS)
         if method == Method.STRING:
             return {"method": method}
         if method == Method.BLOCK:
-            return {"method": method, "layout": _block_layout(type_, loads, by_reference)}
+            layout = self._block_layout(type_, loads, by_reference)
+            return {"method": method, "layout": layout} | _of_times(type_, loads)
+        if type_.form in ("sparse", "sparse view") and not loads:  # the result has its own arrays
+            arrays_ = (
+                replace(a, parts=(replace(a.parts[0], const=False),)) for a in type_.parts[:3]
+            )
+            type_ = replace(type_, parts=(*arrays_, *type_.parts[3:]))
         fields = {"method": method} | self._parts([self._part(p, loads) for p in type_.parts])
         return fields | (containers.hooks(type_, loads) if method == Method.PARTS else {})
+
+    def _array_layout(self, type_: Type, writable: bool = True) -> Layout:
+        element, rank = type_.parts[0], len(type_.extents)
+        writable = writable and not element.const
+        if element.form != "class":
+            layout = _layout(element, rank, writable, type_.fortran)
+        else:
+            bound = self._classes[element.key]
+            layout = Layout(b"V", bound._jit_class.size, rank, writable)
+            layout.record, layout.alignment = records.dtype_of(bound), bound._jit_class.alignment
+        layout.strided = type_.is_strided
+        return layout
+
+    def _block_layout(self, type_: Type, loads: bool, by_reference: bool) -> Layout:
+        if type_.form == "span" or (loads and type_.form == "matrix view"):
+            layout = self._array_layout(type_)
+            layout.strided = type_.form == "matrix view"
+            return layout
+        if loads:
+            return _layout(type_.parts[0], len(type_.extents))
+        # A matrix comes back as a copy. If C++ meant somebody else's data, a write would be lost.
+        return self._array_layout(type_, writable=not by_reference and type_.form != "matrix view")
 
     def _callable(self, type_: Type, loads: bool) -> Fields:
         if loads:
@@ -207,9 +254,15 @@ class Converters:
         fields: Fields = {"mode": mode if parameter.form == "reference" else Mode.MOVE}
         if parameter.writes and value.holds_numbers:
             return fields | {"layout": _layout(value.parts[0], 1, writable=True)}
-        if parameter.writes and value.is_element:
-            layout, shape = _layout(value, 1, writable=True), self._binary.pin_all([1])
-            return fields | {"method": Method.BUILTIN_ARRAY, "layout": layout, "shape": shape}
+        if parameter.writes and (value.is_element or value.template == "::std::array"):
+            layout = _layout((*value.parts, value)[0], 1, writable=True)
+            shape = self._binary.pin_all(list(value.extents or [1]))
+            return fields | {
+                "method": Method.BUILTIN_ARRAY,
+                "layout": layout,
+                "shape": shape,
+                "type": None,
+            }
         if value.form in ("vector", "sequence", "fixed sequence") and value.parts[0].is_element:
             fields["as_array"] = functools.partial(arrays.as_argument, value.parts[0].dtype)
         if declared and parameter.writes and declared.plain and not declared.virtuals:
@@ -218,7 +271,22 @@ class Converters:
         return fields
 
 
+def _of_times(type_: Type, loads: bool) -> Fields:
+    """The native code sees their counts."""
+    if not type_.holds_times:
+        return {}
+    element, is_copied = type_.parts[0], type_.form == "vector"
+    if loads:
+        return {
+            "check": functools.partial(times.to_ticks, element, not (element.const or is_copied))
+        }
+    return {"pack": lambda ticks: times.from_ticks(element, ticks.copy() if is_copied else ticks)}
+
+
 def _writing(value: Type) -> Fields:
+    if value.form == "sparse":
+        check = functools.partial(sparse.check_changeable, value)
+        return {"write": Write.CONTENTS, "check": check, "write_back": sparse.replace_contents}
     if value.form == "string":
         return {"write": Write.CONTENTS, "check": boxes.text_in, "write_back": boxes.replace_text}
     if value.form in CONTAINERS:
@@ -235,17 +303,3 @@ def _bytes(size: int, unpack: Any, pack: Any) -> Fields:
 
 def _layout(element: Type, ndim: int = 0, writable: bool = False, fortran: bool = False) -> Layout:
     return Layout(element.dtype[0].encode(), int(element.dtype[1:]), ndim, writable, fortran)
-
-
-def _array_layout(type_: Type, writable: bool = True) -> Layout:
-    element = type_.parts[0]
-    return _layout(element, len(type_.extents), writable and not element.const, type_.fortran)
-
-
-def _block_layout(type_: Type, loads: bool, by_reference: bool) -> Layout:
-    if type_.form == "span" or (loads and type_.form == "matrix view"):
-        return _array_layout(type_)
-    if loads:
-        return _layout(type_.parts[0], len(type_.extents))
-    # A matrix comes back as a copy. If C++ meant somebody else's data, a write would be lost.
-    return _array_layout(type_, writable=not by_reference and type_.form != "matrix view")

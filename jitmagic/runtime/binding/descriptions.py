@@ -43,7 +43,9 @@ class Layout(Structure):
     _fields_ = (
         ("kind", c_char),
         *_fields(c_int, "item_size ndim"),
-        *_fields(c_bool, "writable fortran"),
+        *_fields(c_bool, "writable fortran strided"),
+        ("record", py_object),
+        ("alignment", c_int),
     )
 
 

@@ -3,12 +3,12 @@
 import ast
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...interface import Binding, Parameter, Type
 from .. import binding
-from . import arrays
+from . import arrays, elementwise, slices
 from .spelling import Speller, describe, expectation
 
 _OPERATORS = "add sub mul truediv mod and or xor lshift rshift"
@@ -30,10 +30,14 @@ class Details:
     overloads: Sequence[Binding]
     addresses: Sequence[int]  # of each overload that is a plain function
     thunks: Sequence[tuple[int, Sequence[int]]]  # each overload's callee, and its thunks
+    places: Sequence[int]  # of each overload in the native half
+    defaults: Sequence[Sequence[Any]]  # for each one's parameters, None or what makes the default
+    make_loop: elementwise.MakeLoop | None
     classes: Mapping[str, Any]
     reduce: Callable[[], Any]
     left_out: str = ""  # why another overload is not bound
     keep: Any = None  # what the native half points to
+    ufuncs: dict[int, Any] = field(default_factory=dict)  # by their counts of arguments
     replaced: Any = None  # the earlier version, if a call may still be using that
 
     def __repr__(self) -> str:
@@ -65,10 +69,23 @@ class Details:
         return "\n\n".join(f"{name}{self.signature(o)}\n{o.doc}".strip() for o in self.overloads)
 
     def mismatch(
-        self, values: tuple[Any, ...], keywords: tuple[str, ...] | None, index: int
+        self, function: Any, values: tuple[Any, ...], keywords: tuple[str, ...] | None, index: int
     ) -> Any:
+        """No overload takes the arguments as they are. `index` is the one that the last refused."""
         split = len(values) - len(keywords or ())
         args, kwargs = values[:split], dict(zip(keywords or (), values[split:], strict=True))
+        has_array = any(elementwise.is_array(v) or type(v) in (list, tuple, range) for v in values)
+        if (
+            has_array
+            and elementwise.applies(self.overloads)
+            and (ordered := self._in_order(args, kwargs))
+        ):
+            ufunc = function._jit_ufunc = elementwise.ufunc_of(function, len(ordered))
+            function._jit_ufunc_count = len(ordered)
+            return elementwise.apply(ufunc, ordered)
+        for overload in self.overloads:
+            if call := slices.adapted_call(function, overload, self.classes, args, kwargs):
+                return call()
         scope, _, name = self.path.rpartition(".")
         if name in BINARY and not any(map(self._is_outdated, values)):
             return NotImplemented
@@ -82,6 +99,24 @@ class Details:
             problem = "\n".join([*lines, *filter(None, map(self._reason, values))])
         other = f"\nAnother overload is not bound: {self.left_out}" if self.left_out else ""
         raise TypeError(problem + other)
+
+    def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+        """By position, for some overload of numbers; or nothing."""
+        for bound, defaults in zip(self.overloads, self.defaults, strict=True):
+            names = [parameter.name for parameter in bound.parameters]
+            given = dict(zip(names, args, strict=False)) | kwargs
+            if not (elementwise.takes_numbers(bound) and given.keys() <= set(names)):
+                continue
+            count = 1 + max(map(names.index, given))
+            makers = dict(zip(names[:count], defaults, strict=False))
+            is_whole = all(name in given or make for name, make in makers.items())
+            if (
+                is_whole
+                and len(given) == len(args) + len(kwargs)
+                and count > len(names) - len(bound.thunks)
+            ):
+                return [given[name] if name in given else make() for name, make in makers.items()]
+        return []
 
     def _problem(
         self, title: str, args: tuple[Any, ...], kwargs: dict[str, Any], index: int

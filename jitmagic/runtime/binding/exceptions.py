@@ -2,6 +2,7 @@
 
 import ctypes
 import weakref
+from types import SimpleNamespace
 from typing import Any
 
 from .. import binding
@@ -43,7 +44,9 @@ class _Error(Exception, metaclass=_ErrorClass):
         return getattr(self._jit_place, name)
 
     def __reduce__(self) -> Any:
-        held = self._jit_place if self._jit_bound._jit_plain else None
+        held, bound = self._jit_place, self._jit_bound
+        if not bound._jit_plain:  # C++'s object cannot travel, and so only its fields do
+            held = SimpleNamespace({name: getattr(held, name) for name in bound._jit_fields})
         return _holding, (self._jit_bound, self.args, held)
 
 

@@ -1,6 +1,7 @@
 """Makes the native function for a group of overloads."""
 
 import ctypes
+import functools
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -31,7 +32,9 @@ class Functions:
         classes: Mapping[str, Any],
         is_a_guest: bool,
         attributes: Mapping[str, Any],
+        make_loop: Callable[..., Any] | None,
     ) -> None:
+        self._make_loop = make_loop
         self._binary, self._classes = binary, classes
         self._is_a_guest, self._attributes = is_a_guest, attributes
         self._converters = Converters(binary, classes, self._closure)
@@ -50,7 +53,11 @@ class Functions:
         types = [parameter.type for parameter in bound.parameters]
         converters = [self._converters.blank(bound.result)] if constructs else []
         converters += map(self._converters.parameter, types[constructs:])
-        mode = Mode.COPY if bound.result.value.form == "range" else Mode.BORROW
+        mode = (
+            Mode.COPY
+            if bound.result.value.form == "range" or bound.kind == "get item"
+            else Mode.BORROW
+        )
         result = self._converters.result(bound.result, mode)
         arguments, size = _slots(result, converters)
         places = (*binary.places, *captures)
@@ -100,7 +107,21 @@ class Functions:
         bindings = [bound for bound, _ in overloads]
         addresses = [(o.callee or 0) * (b.kind == "function") for b, o in overloads]
         thunks = [(o.callee or 0, _thunks_of(o)) for _, o in overloads]
-        details = Details(path, bindings, addresses, thunks, self._classes, reduce, left_out)
+        places = [[other for _, other in ranked].index(overload) for _, overload in overloads]
+        defaults = [overload.defaults for _, overload in overloads]
+        make_loop = self._make_loop and functools.partial(self._make_loop, path)
+        details = Details(
+            path,
+            bindings,
+            addresses,
+            thunks,
+            places,
+            defaults,
+            make_loop,
+            self._classes,
+            reduce,
+            left_out,
+        )
         details.keep = [self, overloads, table]
         function = binding.native.Function(path, details, ctypes.addressof(table), len(table))
         names = {"__name__": path.rpartition(".")[2], "__qualname__": path}

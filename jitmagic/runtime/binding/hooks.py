@@ -1,6 +1,7 @@
 """The Python functions that native code calls by name."""
 
 from .arrays import as_array, only_item
+from .columns import is_missing
 from .exceptions import thrown
 from .identities import kind_named
 from .memory.borrowing import end_loans, lend_answer
@@ -9,8 +10,8 @@ from .memory.keeping import let_go
 from .writes import write_back
 
 __all__ = [
-    "as_array", "crashed", "end_loans", "kind_named", "lend_answer", "let_go", "only_item",
-    "postpone", "thrown", "write_back",
+    "as_array", "crashed", "end_loans", "is_missing", "kind_named", "lend_answer", "let_go",
+    "only_item", "postpone", "thrown", "write_back",
 ]  # fmt: skip
 
 

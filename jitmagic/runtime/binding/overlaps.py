@@ -38,7 +38,7 @@ def checker(path: str, parameters: Sequence[Parameter]) -> Callable[..., list[in
                 raise ValueError(
                     f"{path}(): '{parameters[i].name}' and '{parameters[k].name}' overlap. "
                     "C++ would get a copy of one, and so miss the writes to the other. "
-                    "If that is what you want, pass a copy."
+                    "Take jit::view for both, which is never copied."
                 )
         return same
 
@@ -58,7 +58,8 @@ def _is_copy(type_: Type) -> bool:
 
 
 def _is_view(type_: Type) -> bool:
-    return type_.value.form in _IN_PLACE and type_.value.parts[0].is_element
+    value = type_.value
+    return value.form in _IN_PLACE and (value.parts[0].is_element or value.form != "pointer")
 
 
 def _writes(type_: Type) -> bool:

@@ -7,8 +7,11 @@ import struct
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+lazy import numpy as np
+
 from ...interface import Type
 from .. import binding
+from . import records
 from .arrays import remembering_refusal, shared_view
 from .descriptions import Level
 from .memory.things import instance_behind, lent
@@ -175,3 +178,32 @@ class Listed:
         text = self.type.parts[0].parts[0]
         is_argument = isinstance(item, str) and text.form == "char" and not text.const
         return bytearray(f"{item}\0".encode()) if is_argument else item
+
+
+def offer_array(bound: Any) -> None:
+    """Lets `np.asarray` view an object that has `data()` and `size()`."""
+    found = (getattr(getattr(bound, name, None), "_jit_details", None) for name in ("data", "size"))
+    plain = [
+        [o for o in d.overloads if len(o.parameters) == 1 and o.kind == "method"]
+        for d in found
+        if d
+    ]
+    if len(plain) < 2 or not all(plain) or plain[0][0].result.form != "pointer":
+        return
+    element = plain[0][0].result.parts[0]
+    record = bound._jit_binder.classes[element.key] if element.form == "class" else None
+    if element.dtype in CTYPES or (record and record._jit_class.dtype):
+        bound.__array__ = functools.partialmethod(_viewed, element, record)
+
+
+def _viewed(self: Any, element: Type, record: Any, dtype: Any = None, copy: Any = None) -> Any:
+    first, own = self.data(), records.dtype_of(record) if record else np.dtype(element.dtype)
+    if first is None:
+        return np.empty(0, dtype or own)
+    place = instance_behind(first)
+    is_const = place._jit_readonly if record else "__setitem__" in vars(type(first))
+    memory = (ctypes.c_char * (self.size() * own.itemsize)).from_address(place._jit_value)
+    vars(memory).update(_jit_place=place, owner=self)
+    array = np.frombuffer(memory, own)
+    array.flags.writeable = not is_const
+    return np.array(array, dtype, copy=copy)

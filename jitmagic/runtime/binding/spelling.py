@@ -11,6 +11,7 @@ from .arrays import dtype_name
 
 _NUMBERS = {"b": "bool", "i": "int", "u": "int", "f": "float", "c": "complex"}
 _ARRAYS = ("array", "span", "builtin array", "matrix", "matrix view", "matrix expression")
+_TIMES = {"duration": "timedelta64", "time point": "datetime64"}
 _COLLECTIONS = {"set": ("Set", "set"), "map": ("Mapping", "dict"), "tuple": ("tuple", "tuple")}
 
 
@@ -24,8 +25,13 @@ class Speller:
         return str(self._classes[type_.key].__qualname__)
 
     def array(self, element: Type, rank: int, given: bool, writable: bool) -> str:
-        parts = [dtype_name(element.dtype), *([f"{rank}d"] if rank else [])]
+        parts = [self.element(element), *([f"{rank}d"] if rank else [])]
         return f"ndarray[{', '.join([*parts, *['writable'] * (given and writable)])}]"
+
+    def element(self, type_: Type) -> str:
+        if type_.form == "class":
+            return self.named(type_)
+        return _TIMES.get(type_.form) or dtype_name(type_.dtype)
 
     def opaque(self, text: str) -> str:
         return text
@@ -44,6 +50,12 @@ class Speller:
             return "str"
         if form in ("class", "enum"):
             return self.named(type_)
+        if form in _TIMES:
+            return self.opaque(_TIMES[form])
+        if form in ("sparse", "sparse view"):
+            return self.opaque(
+                f"{'csc' if type_.fortran else 'csr'}_array[{self.element(parts[0].parts[0])}]"
+            )
         if form == "pointer":
             return self._pointer(parts[0], given)
         if form == "builtin array" and parts[0].form == "char":

@@ -12,7 +12,7 @@ from .arrays import dtype_name, remembering_refusal
 from .changes import merged
 from .copies import is_frozen
 
-FORMS = (*CONTAINERS, "string", "array", "tensor", "pointer", "unique", "shared")
+FORMS = (*CONTAINERS, "string", "sparse", "array", "tensor", "pointer", "unique", "shared")
 
 _TARGETS: dict[str, Any] = {"set": set, "map": dict, "matrix": ()}
 

@@ -7,7 +7,8 @@ static volatile size_t given_array_count;
 
 COLD void note_given(const PyArrayObject* array) {
     char* start = PyArray_DATA((PyArrayObject*)array);
-    if (given_array_count < Py_ARRAY_LENGTH(given_arrays))
+    if (PyArray_ISONESEGMENT((PyArrayObject*)array) &&
+        given_array_count < Py_ARRAY_LENGTH(given_arrays))
         given_arrays[given_array_count++] =
             (Block){start, start + PyArray_NBYTES((PyArrayObject*)array)};
 }

@@ -27,11 +27,29 @@ static int type_number(const Layout* layout) {
 // Importing NumPy is slow, so it waits for the first array.
 static bool have_numpy(void) { return PyArray_API || _import_array() == 0; }
 
+static bool has_element(PyArrayObject* array, const Layout* layout) {
+    if (!layout->record)
+        return PyArray_TYPE(array) == type_number(layout) && PyArray_ISNOTSWAPPED(array);
+    return PyArray_EquivTypes(PyArray_DESCR(array), (PyArray_Descr*)layout->record) &&
+           (uintptr_t)PyArray_DATA(array) % layout->alignment == 0;
+}
+
 static bool fits(PyArrayObject* array, const Layout* layout) {
-    int flags = (layout->fortran ? NPY_ARRAY_F_CONTIGUOUS : NPY_ARRAY_C_CONTIGUOUS) |
-                NPY_ARRAY_ALIGNED | (layout->writable ? NPY_ARRAY_WRITEABLE : 0);
-    return PyArray_TYPE(array) == type_number(layout) && PyArray_CHKFLAGS(array, flags) &&
-           PyArray_ISNOTSWAPPED(array) && (layout->ndim < 0 || PyArray_NDIM(array) == layout->ndim);
+    int order = layout->fortran ? NPY_ARRAY_F_CONTIGUOUS : NPY_ARRAY_C_CONTIGUOUS;
+    int flags = (layout->strided ? 0 : order) | NPY_ARRAY_ALIGNED |
+                (layout->writable ? NPY_ARRAY_WRITEABLE : 0);
+    for (int axis = 0; layout->strided && axis < PyArray_NDIM(array); axis++)
+        if (PyArray_STRIDE(array, axis) % layout->item_size) return false;
+    return has_element(array, layout) && PyArray_CHKFLAGS(array, flags) &&
+           (layout->ndim < 0 || PyArray_NDIM(array) == layout->ndim);
+}
+
+COLD PyObject* converted_array(PyObject* object, const Layout* layout, Level level) {
+    PyObject* dtype = layout->record ? Py_NewRef(layout->record)
+                                     : (PyObject*)PyArray_DescrFromType(type_number(layout));
+    const char* order = layout->strided ? "K" : layout->fortran ? "F" : "C";
+    return PyObject_CallMethod(jitmagic_hooks, "as_array", "ONiisii", object, dtype, layout->ndim,
+                               layout->writable, order, level, layout->alignment);
 }
 
 // The object itself if it fits, or else an array that `loading` keeps.
@@ -39,21 +57,24 @@ static inline PyArrayObject* array_for(PyObject* object, const Layout* layout, L
     if (!have_numpy()) return NULL;
     if (PyArray_CheckExact(object) && fits((PyArrayObject*)object, layout))
         return (PyArrayObject*)object;
-    return (PyArrayObject*)keep(
-        loading, PyObject_CallMethod(jitmagic_hooks, "as_array", "OCiiiii", object, layout->kind,
-                                     layout->item_size, layout->ndim, layout->writable,
-                                     layout->fortran, loading->level));
+    return (PyArrayObject*)keep(loading, converted_array(object, layout, loading->level));
 }
 
-// Takes over `base`.
+// Takes over `base`. A strided array has its strides after its shape and its owner.
 static PyObject* new_array(const Layout* layout, const void* data, const Py_ssize_t* shape,
                            PyObject* base) {
     if (!base || !have_numpy()) return Py_XDECREF(base), NULL;
     static long double nothing;  // NumPy would allocate for a null pointer
     int flags = (layout->fortran ? NPY_ARRAY_F_CONTIGUOUS : 0) |
                 (layout->writable ? NPY_ARRAY_WRITEABLE : 0);
-    PyObject* array = PyArray_New(&PyArray_Type, layout->ndim, shape, type_number(layout), NULL,
-                                  data ? (void*)data : &nothing, 0, flags, NULL);
+    Py_ssize_t strides[layout->ndim + 1];
+    for (int axis = 0; layout->strided && axis < layout->ndim; axis++)
+        strides[axis] = shape[layout->ndim + 1 + axis] * layout->item_size;
+    PyArray_Descr* dtype = layout->record ? (PyArray_Descr*)Py_NewRef(layout->record)
+                                          : PyArray_DescrFromType(type_number(layout));
+    PyObject* array = PyArray_NewFromDescr(&PyArray_Type, dtype, layout->ndim, shape,
+                                           layout->strided ? strides : NULL,
+                                           data ? (void*)data : &nothing, flags, NULL);
     if (!array)
         Py_DECREF(base);
     else if (PyArray_SetBaseObject((PyArrayObject*)array, base))

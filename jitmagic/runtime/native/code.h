@@ -18,10 +18,12 @@ typedef struct Code {
 
 static Code* known_code;  // none in an exported package, which is not guarded
 static Code allocator = {UINTPTR_MAX};
+static void* diversion;  // it stands where a return address into a cell was; see interrupts.h
 PER_THREAD sigjmp_buf* unwinding;
 
 static Author author_of(const void* address) {
     uintptr_t at = (uintptr_t)address;
+    if (at && address == diversion) return CELL_CODE;
     if (allocator.start <= at && at < allocator.end) return ALLOCATOR_CODE;
     for (Code* code = known_code; code; code = code->next)
         if (code->start <= at && at < code->end) return code->author;

@@ -30,11 +30,14 @@ typedef struct {
 } Kind;
 
 typedef struct {
-    char kind;  // as in NumPy: b, i, u, f or c
+    char kind;  // as in NumPy: b, i, u, f, c or V
     int item_size;
     int ndim;  // -1 for any
     bool writable;
     bool fortran;
+    bool strided;      // any strides will do that are whole elements
+    PyObject* record;  // null, or the dtype of a struct
+    int alignment;     // of a struct
 } Layout;
 
 // clang-format off

@@ -19,6 +19,10 @@ bool jitmagic_put(jitmagic_sink* sink, size_t part, const void* value) {
     return added;
 }
 
+static PyObject* dump_text(const char* text, Py_ssize_t size) {
+    return PyUnicode_DecodeUTF8(text, size, "surrogateescape");
+}
+
 static PyObject* list_of(const Layout* layout, const char* numbers, Py_ssize_t count) {
     PyObject* list = PyList_New(count);
     for (Py_ssize_t i = 0; list && i < count; i++) {
@@ -54,10 +58,10 @@ void jitmagic_put_block(jitmagic_sink* sink, const void* data, const ptrdiff_t* 
                         jitmagic_owner* owner) {
     const Converter* converter = sink->converter;
     if (converter->method == STRING)
-        sink->result = PyUnicode_FromStringAndSize(data ? data : "", shape[0]);
+        sink->result = dump_text(data ? data : "", shape[0]);
     else if (converter->method == CALLABLE)
         sink->result = Py_BuildValue("NN", PyLong_FromVoidPtr((void*)data), capsule_of(owner));
-    else if (converter->method == NUMBERS && !sink->as_array)
+    else if (converter->method == NUMBERS && !sink->as_array && converter->pack == Py_None)
         sink->result = list_of(&converter->layout, data, shape[0]);
     else
         sink->result = array_over(&converter->layout, data, shape, owner);
@@ -139,9 +143,9 @@ static PyObject* unpacked_dump(const Converter* converter, void* value, Mode mod
         case ENUMERATOR:
             return dump_number(&converter->layout, value);
         case CHARACTER:
-            return PyUnicode_FromStringAndSize(value, 1);
+            return dump_text(value, 1);
         case TEXT:
-            return *pointer ? PyUnicode_FromString(*pointer) : Py_NewRef(Py_None);
+            return *pointer ? dump_text(*pointer, strlen(*pointer)) : Py_NewRef(Py_None);
         case BYTES:
             return PyBytes_FromStringAndSize(value, converter->size);
         case OBJECT:

@@ -8,6 +8,8 @@ typedef struct {
     PyObject* weak_references;
     PyObject* details;  // the Python half: it owns the overloads, and explains a mismatch
     PyObject* name;
+    PyObject* ufunc;  // null, or what applies it to arrays, for this many arguments
+    Py_ssize_t ufunc_count;
     PyObject* update;  // null, or what to call first, since its code is outdated
     const Overload* overloads;
     Py_ssize_t count;
@@ -63,9 +65,19 @@ static PyObject* function_call(PyObject* object, PyObject* const* args, size_t f
             if (rejected == FITTED) return result;
             given_array_count = 0;
         }
+    bool has_array = false;
+    for (Py_ssize_t i = 0; self->ufunc && given == self->ufunc_count && !keywords; i++) {
+        if (i == given && has_array) return PyObject_Vectorcall(self->ufunc, args, given, NULL);
+        if (i == given) break;
+        if (!PyArray_CheckExact(args[i]) && !PyFloat_CheckExact(args[i]) &&
+            !PyLong_CheckExact(args[i]))
+            break;
+        has_array |= PyArray_CheckExact(args[i]);
+    }
     Py_ssize_t total = given + (keywords ? PyTuple_GET_SIZE(keywords) : 0);
-    return PyObject_CallMethod(self->details, "mismatch", "NOi", tuple_of(args, total, total),
-                               keywords ? keywords : Py_None, rejected);
+    return PyObject_CallMethod(self->details, "mismatch", "ONOi", self,
+                               tuple_of(args, total, total), keywords ? keywords : Py_None,
+                               rejected);
 }
 
 // For whatever is about to use its code.
@@ -82,6 +94,7 @@ COLD PyObject* function_catch_up(Function* self, PyObject* unused) {
     Py_SETREF(self->details, Py_NewRef(other->details));
     self->vectorcall = function_call;
     Py_CLEAR(self->update);
+    Py_CLEAR(self->ufunc);
     Py_DECREF(newest);
     Py_RETURN_NONE;
 }
@@ -117,6 +130,7 @@ static int function_traverse(Function* self, visitproc visit, void* arg) {
     Py_VISIT(self->dict);
     Py_VISIT(self->details);
     Py_VISIT(self->update);
+    Py_VISIT(self->ufunc);
     return 0;
 }
 
@@ -125,6 +139,7 @@ COLD void function_dealloc(Function* self) {
     PyObject_ClearWeakRefs((PyObject*)self);
     Py_XDECREF(self->dict);
     Py_XDECREF(self->update);
+    Py_XDECREF(self->ufunc);
     Py_DECREF(self->name);
     Py_DECREF(self->details);
     PyObject_GC_Del(self);
@@ -163,8 +178,10 @@ static PyTypeObject FunctionType = {
                                   {"_jit_catch_up", (PyCFunction)function_catch_up, METH_NOARGS},
                                   {"_jit_outdate", (PyCFunction)function_outdate, METH_O},
                                   {NULL}},
-    .tp_members =
-        (PyMemberDef[]){{"_jit_details", T_OBJECT, offsetof(Function, details), READONLY}, {NULL}},
+    .tp_members = (PyMemberDef[]){{"_jit_details", T_OBJECT, offsetof(Function, details), READONLY},
+                                  {"_jit_ufunc", T_OBJECT, offsetof(Function, ufunc)},
+                                  {"_jit_ufunc_count", T_PYSSIZET, offsetof(Function, ufunc_count)},
+                                  {NULL}},
     .tp_getset = (PyGetSetDef[]){{"__signature__", (getter)function_signature},
                                  {"__dict__", PyObject_GenericGetDict},
                                  {NULL}},

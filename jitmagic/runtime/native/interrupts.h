@@ -76,9 +76,9 @@ __attribute__((force_align_arg_pointer, noreturn)) COLD void stop_on_return(void
 
 COLD _Unwind_Reason_Code divert(struct _Unwind_Context* place, void* unused) {
     void *at = (void*)_Unwind_GetIP(place), **slot = (void**)_Unwind_GetCFA(place) - 1;
-    if (at == stop_on_return || (char*)slot > current->base) return _URC_END_OF_STACK;
+    if ((char*)slot > current->base) return _URC_END_OF_STACK;
     if (author_of(at) != CELL_CODE) return _URC_NO_REASON;
-    if (*slot == at) *slot = stop_on_return;
+    if (*slot == at) *slot = diversion = stop_on_return;
     return _URC_END_OF_STACK;
 }
 

@@ -34,10 +34,10 @@ typedef struct {
 typedef struct {
     size_t count;
     void* data;
-    const ptrdiff_t* shape;
-    size_t choice;            // which of a variant's types the one part has
-    jitmagic_holder* holder;  // of the object that a shared_ptr is to share
-    jitmagic_owner* python;   // a callable; `data` and `thunk` reach it directly, if it is C++'s
+    const ptrdiff_t *shape, *strides;  // the strides count bytes
+    size_t choice;                     // which of a variant's types the one part has
+    jitmagic_holder* holder;           // of the object that a shared_ptr is to share
+    jitmagic_owner* python;  // a callable; `data` and `thunk` reach it directly, if it is C++'s
     jitmagic_thunk thunk;
     bool built;
 } jitmagic_source;

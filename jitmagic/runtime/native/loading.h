@@ -102,16 +102,30 @@ static void* load_choice(const Converter* converter, PyObject* object, void* slo
         }
     loading->level = most;
     Py_XDECREF(items);
-    return value;
+    if (value || is_empty || converter->method != OPTIONAL || PyErr_Occurred()) return value;
+    PyObject* missing = PyObject_CallMethod(jitmagic_hooks, "is_missing", "O", object);
+    Py_XDECREF(missing);
+    return missing == Py_True ? load_choice(converter, Py_None, slot, loading) : NULL;
 }
 
-static void* load_block(const Converter* converter, PyObject* object, void* slot,
-                        Loading* loading) {
-    PyArrayObject* array = array_for(object, &converter->layout, loading);
+static void* load_block_as(const Converter* converter, const Layout* layout, PyObject* object,
+                           void* slot, Loading* loading) {
+    PyArrayObject* array = array_for(object, layout, loading);
     if (!array) return NULL;
     if (converter->library->checks_accesses) note_given(array);
-    jitmagic_source source = {PyArray_DIM(array, 0), PyArray_DATA(array), PyArray_DIMS(array)};
+    jitmagic_source source = {PyArray_DIM(array, 0), PyArray_DATA(array), PyArray_DIMS(array),
+                              PyArray_STRIDES(array)};
     return built(converter, &source, slot);
+}
+
+// Only the glue knows which strides a type allows.
+static void* load_block(const Converter* converter, PyObject* object, void* slot,
+                        Loading* loading) {
+    void* value = load_block_as(converter, &converter->layout, object, slot, loading);
+    if (value || !converter->layout.strided || PyErr_Occurred()) return value;
+    Layout contiguous = converter->layout;
+    contiguous.strided = false;
+    return load_block_as(converter, &contiguous, object, slot, loading);
 }
 
 static void* load_numbers(const Converter* converter, PyObject* object, void* slot,
@@ -141,9 +155,14 @@ static PyObject* entries_of(PyObject* dict) {
     return parts;
 }
 
-// A jit::array is its data, its shape and its owner. The slot has the owner once more after that.
+// A jit::array is its data, its shape and its owner. A jit::view has its strides after those.
 static jitmagic_owner** owner_in(const Converter* converter, void* array) {
     return (jitmagic_owner**)array + 1 + converter->layout.ndim;
+}
+
+// C++ may move from the array, so the slot has its owner once more.
+static jitmagic_owner** spare_owner_in(const Converter* converter, void* slot) {
+    return (jitmagic_owner**)((char*)slot + converter->size) - 1;
 }
 
 static inline void* load_array(const Converter* converter, PyObject* object, void* slot,
@@ -155,7 +174,10 @@ static inline void* load_array(const Converter* converter, PyObject* object, voi
     *(void**)slot = PyArray_DATA(array);
     for (int axis = 0; axis < converter->layout.ndim; axis++)
         ((Py_ssize_t*)slot)[1 + axis] = PyArray_DIM(array, axis);
-    owner_in(converter, slot)[0] = owner_in(converter, slot)[1] = &owner->base;
+    for (int axis = 0; converter->layout.strided && axis < converter->layout.ndim; axis++)
+        ((Py_ssize_t*)owner_in(converter, slot))[1 + axis] =
+            PyArray_STRIDE(array, axis) / converter->layout.item_size;
+    *owner_in(converter, slot) = *spare_owner_in(converter, slot) = &owner->base;
     return slot;
 }
 
@@ -227,9 +249,18 @@ static void* load_shared(const Converter* converter, PyObject* object, void* slo
     return value;
 }
 
-static const char* text_of(PyObject* object, Py_ssize_t* size) {
-    const char* text = PyUnicode_Check(object) ? PyUnicode_AsUTF8AndSize(object, size) : NULL;
-    return text ? text : refused();
+// Bytes that are not UTF-8 come back as lone surrogates, and so those go in as these bytes.
+static const char* text_of(PyObject* object, Py_ssize_t* size, Loading* loading) {
+    if (PyUnicode_Check(object)) {
+        const char* text = PyUnicode_AsUTF8AndSize(object, size);
+        if (text) return text;
+        PyErr_Clear();
+        object = keep(loading, PyUnicode_AsEncodedString(object, "utf-8", "surrogateescape"));
+    } else if (loading->level == EXACT) {
+        return NULL;
+    }
+    if (!object || !PyBytes_Check(object)) return NULL;
+    return *size = PyBytes_GET_SIZE(object), PyBytes_AS_STRING(object);
 }
 
 // Another run's class may stand for it.
@@ -268,12 +299,13 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
             if (found && converter->library->checks_accesses) note_given(found);
             return found ? point(slot, PyArray_DATA((PyArrayObject*)found)) : NULL;
         case CHARACTER:
-            return (found = text_of(object, &size)) && size == 1 ? memcpy(slot, found, 1) : NULL;
+            return (found = text_of(object, &size, loading)) && size == 1 ? memcpy(slot, found, 1)
+                                                                          : NULL;
         case TEXT:  // C would read a string with a NUL in it as a shorter one
-            found = text_of(object, &size);
+            found = text_of(object, &size, loading);
             return is_none || (found && strlen(found) == (size_t)size) ? point(slot, found) : NULL;
         case STRING:
-            if (!(found = text_of(object, &size))) return NULL;
+            if (!(found = text_of(object, &size, loading))) return NULL;
             return built(converter, &(jitmagic_source){size, (void*)found}, slot);
         case ENUMERATOR:
             if (!is_of_class(object, converter->type)) return NULL;
@@ -320,8 +352,8 @@ static void* load(const Converter* converter, PyObject* object, void* slot, Load
 static inline void unload(const Converter* converter, void* slot) {
     if (!converter->needs_unload) return;
     if (converter->method == ARRAY) {
-        drop(owner_in(converter, slot)[0]);
-        drop(owner_in(converter, slot)[1]);
+        drop(*owner_in(converter, slot));
+        drop(*spare_owner_in(converter, slot));
     } else if (converter->method == UNIQUE) {
         unload_unique(converter, slot);
     } else {

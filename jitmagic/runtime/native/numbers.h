@@ -129,6 +129,7 @@ __attribute__((noinline)) static bool load_unusual(const Layout* layout, PyObjec
     // An array with no dimensions would give up a masked value, or drop an imaginary part.
     bool is_array =
         !PyLong_Check(object) && !PyFloat_Check(object) && PyArray_API && PyArray_Check(object);
+    if (is_array && PyArray_NDIM((PyArrayObject*)object)) return false;
     // Its own methods may drop it from the list that it is in.
     object = is_array ? PyObject_CallMethod(jitmagic_hooks, "only_item", "O", object)
                       : Py_NewRef(object);

@@ -52,6 +52,7 @@ END_COLD
 #include "relinking.h"
 #include "careful.h"
 #include "function.h"
+#include "ufuncs.h"
 #include "locks.h"
 #include "output.h"
 BEGIN_COLD
@@ -81,6 +82,7 @@ static PyMethodDef methods[] = {
     {"borrow_owner", borrow_owner, METH_VARARGS},
     {"open_stub", open_stub, METH_VARARGS},
     {"close_stub", close_stub, METH_O},
+    {"new_ufunc", new_ufunc, METH_VARARGS},
     {"finalize", finalize, METH_VARARGS},
     {"thread_watch", thread_watch, METH_NOARGS},
     {"watch_faults", watch_faults, METH_O},

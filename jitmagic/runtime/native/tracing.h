@@ -186,9 +186,13 @@ COLD PyObject* extent(PyObject* module, PyObject* object) {
                     : method == NUMBERS || method == STRING ? SHALLOW
                                                             : DEEP;
     } else if (PyArray_API && PyArray_Check(object)) {
-        bool is_whole = PyArray_ISONESEGMENT((PyArrayObject*)object);
-        start = is_whole ? PyArray_DATA((PyArrayObject*)object) : NULL;
-        size = PyArray_NBYTES((PyArrayObject*)object);
+        PyArrayObject* array = (PyArrayObject*)object;
+        start = PyArray_DATA(array);
+        size = PyArray_SIZE(array) ? PyArray_NBYTES(array) / PyArray_SIZE(array) : 0;
+        for (int axis = 0; size && axis < PyArray_NDIM(array); axis++) {
+            Py_ssize_t reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
+            start = (char*)start + Py_MIN(reach, 0), size += Py_ABS(reach);
+        }
     } else if (PyObject_CheckBuffer(object) && !PyObject_GetBuffer(object, &view, PyBUF_SIMPLE)) {
         start = view.buf, size = view.len;
         PyBuffer_Release(&view);

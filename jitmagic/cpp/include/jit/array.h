@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <new>
 #include <type_traits>
+#include <utility>
 
 #ifdef __CUDACC__
 #define JIT_ANYWHERE __host__ __device__
@@ -36,6 +37,17 @@ inline Owner* share(Owner* owner) {
 inline void drop(Owner* owner) {
     if (owner && __atomic_sub_fetch(&owner->users, 1, __ATOMIC_ACQ_REL) == 0) owner->destroy(owner);
 }
+
+// Keeps a C++ value alive.
+template <class T>
+struct Owned : Owner {
+    template <class From>
+    explicit Owned(From&& from)
+        : Owner{1, [](Owner* self) { delete static_cast<Owned*>(self); }},
+          value(std::forward<From>(from)) {}
+
+    T value;
+};
 
 struct BadShape {};
 
@@ -121,6 +133,15 @@ class array : public detail::View<T, N> {
     array(const array<U, N>& other)
         : View(other.data(), other.shape()), owner_(detail::share(other.owner())) {}
 
+    // Takes a vector's data.
+    template <template <class, class> class Vector, class Allocator>
+    array(Vector<std::remove_const_t<T>, Allocator>&& vector) {
+        static_assert(N == 1, "a vector has one dimension");
+        auto* held = new detail::Owned<std::decay_t<decltype(vector)>>(std::move(vector));
+        index size = held->value.size();
+        *this = array(held->value.data(), &size, held);
+    }
+
     array& operator=(array other) noexcept {
         detail::Owner* previous = owner_;
         View::operator=(other);
@@ -129,11 +150,21 @@ class array : public detail::View<T, N> {
         return *this;
     }
 
+    auto row(detail::Index i) const {
+        static_assert(N > 1, "a row of one dimension is an element; write a[i]");
+        index offset = detail::below(i, this->shape()[0], 0);
+        for (int axis = 1; axis < N; axis++) offset *= this->shape()[axis];
+        return array<T, N - 1>(this->data() + offset, this->shape() + 1, detail::share(owner_));
+    }
+
     detail::Owner* owner() const { return owner_; }
 
   private:
     detail::Owner* owner_ = nullptr;
 };
+
+template <template <class, class> class Vector, class T, class Allocator>
+array(Vector<T, Allocator>&&) -> array<T, 1>;
 
 // The same view of GPU memory. It owns nothing, so that it can be passed to a kernel.
 template <class T, int N = 1>
@@ -145,7 +176,7 @@ namespace detail {
 
 template <class T, int N>
 array<T, N> allocate(const index (&shape)[N], bool zeroed) {
-    static_assert(std::is_trivially_copyable_v<T>, "a jit::array holds numbers");
+    static_assert(std::is_trivially_copyable_v<T>, "a jit::array holds numbers or plain structs");
     constexpr std::size_t alignment = 64;  // a cache line, and the widest vector register
     std::size_t bytes = sizeof(T);
     for (index extent : shape) {
@@ -171,6 +202,27 @@ array<T, sizeof...(Extents)> zeros(Extents... extents) {
 template <class T, class... Extents>
 array<T, sizeof...(Extents)> empty(Extents... extents) {
     return detail::allocate<T, sizeof...(Extents)>({static_cast<index>(extents)...}, false);
+}
+
+namespace detail {
+
+template <template <class, int> class Array, class T, int N>
+array<std::remove_const_t<T>, N> allocate_like(const Array<T, N>& other, bool zeroed) {
+    index shape[N];
+    for (int axis = 0; axis < N; axis++) shape[axis] = other.shape()[axis];
+    return allocate<std::remove_const_t<T>, N>(shape, zeroed);
+}
+
+}  // namespace detail
+
+template <class Array>
+auto zeros_like(const Array& other) {
+    return detail::allocate_like(other, true);
+}
+
+template <class Array>
+auto empty_like(const Array& other) {
+    return detail::allocate_like(other, false);
 }
 
 }  // namespace jit

@@ -32,8 +32,10 @@ class Lifetimes:
         self._types = types = [parameter.type for parameter in bound.parameters]
         self._has_self = bool(types) and bound.parameters[0].name == "self"
         result = None if bound.kind == "constructor" else bound.result
-        is_field = self._has_self and bound.kind in ("get", "set")
-        is_inert = bound.kind == "get" or (bound.kind == "set" and not self._may_hold(types[-1]))
+        is_field = self._has_self and bound.kind in ("get", "get item", "set")
+        is_inert = bound.kind.startswith("get") or (
+            bound.kind == "set" and not self._may_hold(types[-1])
+        )
 
         self.holders = tuple(p for p in places if not (is_field or is_inert) and _regions_of(p))
         holding = {

@@ -20,17 +20,11 @@ class Reference {
 };
 
 // Keeps a C++ value alive for Python.
-template <class T>
-struct Owned : detail::Owner {
-    template <class From>
-    explicit Owned(From&& from)
-        : Owner{1, [](Owner* self) { delete static_cast<Owned*>(self); }},
-          value(std::forward<From>(from)) {}
+using detail::Owned;
 
-    jitmagic_owner* owner() { return reinterpret_cast<jitmagic_owner*>(static_cast<Owner*>(this)); }
-
-    T value;
-};
+inline jitmagic_owner* as_owner(detail::Owner* owner) {
+    return reinterpret_cast<jitmagic_owner*>(owner);
+}
 
 struct PythonError : std::exception {
     explicit PythonError(jitmagic_owner* raised) : exception(raised) {
@@ -108,7 +102,7 @@ template <class T>
 void split_function(void* sink, void**, void* value) {
     if (!*static_cast<T*>(value)) return;
     auto* copy = new Owned<T>(*static_cast<T*>(value));
-    jitmagic_put_block(as_sink(sink), &copy->value, nullptr, copy->owner());
+    jitmagic_put_block(as_sink(sink), &copy->value, nullptr, as_owner(copy));
 }
 
 // In a question to the reader, an argument that takes no part in deduction.

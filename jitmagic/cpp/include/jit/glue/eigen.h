@@ -3,21 +3,20 @@
 
 namespace jit::glue {
 
-// `Stored` is the matrix type whose order the array has.
-template <class T, class Stored, class Scalar>
-void build_mapped(void* source, void* place) {
-    const index* shape = as_source(source)->shape;
-    bool is_row = T::RowsAtCompileTime == 1;
-    index rows = is_row ? 1 : shape[0];
-    index columns = is_row ? shape[0] : T::IsVectorAtCompileTime ? 1 : shape[1];
+// Rows and columns, or the steps between them. A vector's array has only one of the two.
+template <class T>
+std::pair<index, index> by_axis(const index* values, index other) {
+    if (T::RowsAtCompileTime == 1) return {other, values[0]};
+    return {values[0], T::IsVectorAtCompileTime ? other : values[1]};
+}
+
+template <class T>
+bool has_shape(std::pair<index, index> shape) {
     auto fits = [](index size, index fixed, index most) {
         return (fixed < 0 || size == fixed) && (most < 0 || size <= most);
     };
-    if (fits(rows, T::RowsAtCompileTime, T::MaxRowsAtCompileTime) &&
-        fits(columns, T::ColsAtCompileTime, T::MaxColsAtCompileTime)) {
-        Eigen::Map<Stored> map(static_cast<Scalar*>(as_source(source)->data), rows, columns);
-        finish<T>(source, place, map);
-    }
+    return fits(shape.first, T::RowsAtCompileTime, T::MaxRowsAtCompileTime) &&
+           fits(shape.second, T::ColsAtCompileTime, T::MaxColsAtCompileTime);
 }
 
 // It is copied in any case, so NumPy's usual order costs nothing extra.
@@ -25,16 +24,42 @@ template <class T>
 void build_matrix(void* source, void**, void* place) {
     using Scalar = typename T::Scalar;
     using ByRows = Eigen::Matrix<Scalar, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-    build_mapped<T, const ByRows, const Scalar>(source, place);
+    auto shape = by_axis<T>(as_source(source)->shape, 1);
+    Eigen::Map<const ByRows> map(static_cast<Scalar*>(as_source(source)->data), shape.first,
+                                 shape.second);
+    if (has_shape<T>(shape)) finish<T>(source, place, map);
 }
 
-template <class Matrix, int Options, class Stride>
-Matrix* viewed_by(Eigen::Ref<Matrix, Options, Stride>*);
+// It is not built if the array has strides that its type cannot have.
+template <class Matrix, int Options, class Allowed>
+void build_strided(void* source, Eigen::Ref<Matrix, Options, Allowed>* place) {
+    using T = Eigen::Ref<Matrix, Options, Allowed>;
+    constexpr index fixed_inner = Allowed::InnerStrideAtCompileTime;
+    constexpr index fixed_outer = Allowed::OuterStrideAtCompileTime;
+    auto shape = by_axis<T>(as_source(source)->shape, 1);
+    auto [inner_size, outer_size] = shape;
+    auto [inner, outer] = by_axis<T>(as_source(source)->strides, 0);
+    if (T::IsRowMajor) std::swap(inner_size, outer_size), std::swap(inner, outer);
+    constexpr index item = sizeof(typename T::Scalar);
+    bool is_empty = !inner_size || !outer_size;
+    inner = inner_size == 1 || is_empty ? std::max<index>(fixed_inner, 1) : inner / item;
+    outer = outer_size == 1 || is_empty ? std::max(fixed_outer, inner_size * inner) : outer / item;
+    auto allows = [](index stride, index fixed, index usual) {
+        return fixed < 0 ? stride > 0 : stride == (fixed ? fixed : usual);
+    };
+    if (!has_shape<T>(shape) || !allows(inner, fixed_inner, 1) ||
+        !(is_empty || allows(outer, fixed_outer, inner_size * inner)))
+        return;
+    Eigen::Stride<fixed_outer, fixed_inner> strides(fixed_outer < 0 ? outer : fixed_outer,
+                                                    fixed_inner < 0 ? inner : fixed_inner);
+    auto* data = static_cast<typename T::Scalar*>(as_source(source)->data);
+    Eigen::Map<Matrix, 0, decltype(strides)> map(data, shape.first, shape.second, strides);
+    finish<T>(source, place, map);
+}
 
 template <class T>
 void build_matrix_view(void* source, void**, void* place) {
-    using Matrix = std::remove_pointer_t<decltype(viewed_by(static_cast<T*>(nullptr)))>;
-    build_mapped<T, Matrix, typename T::Scalar>(source, place);
+    build_strided(source, static_cast<T*>(place));
 }
 
 template <class T>
@@ -44,7 +69,7 @@ void split_matrix(void* sink, void**, void* value) {
     auto* made = jitmagic_may_move(as_sink(sink)) ? new Plain(std::move(given)) : new Plain(given);
     auto& matrix = made->value;
     index shape[] = {T::IsVectorAtCompileTime ? matrix.size() : matrix.rows(), matrix.cols()};
-    jitmagic_put_block(as_sink(sink), matrix.data(), shape, made->owner());
+    jitmagic_put_block(as_sink(sink), matrix.data(), shape, as_owner(made));
 }
 
 }  // namespace jit::glue

@@ -26,7 +26,7 @@ void report_kind() {
     } catch (const jit::detail::BadShape&) {
         jitmagic_thrown("value", "an array's size cannot be negative", nullptr);
     } catch (const jit::glue::DoesNotFit&) {
-        jitmagic_thrown("overflow", "the value does not fit in this bit field", nullptr);
+        jitmagic_thrown("overflow", "the value does not fit in its C++ type", nullptr);
     } catch (const std::exception& error) {
         const std::exception* it = &error;
         bool is_value = dynamic_cast<const std::invalid_argument*>(it) ||
@@ -54,7 +54,8 @@ void report() {
     if (!type || *type == typeid(jit::glue::PythonError) || *type == typeid(jit::interrupt)) return;
     if (type->name()[0] == 'S') return;  // the standard library's own
     auto* held = new jit::glue::Owned<std::exception_ptr>(std::current_exception());
-    jitmagic_thrown_object({type->name(), *reinterpret_cast<void**>(&held->value), held->owner()});
+    jitmagic_thrown_object(
+        {type->name(), *reinterpret_cast<void**>(&held->value), jit::glue::as_owner(held)});
 }
 
 #ifdef __CUDACC__

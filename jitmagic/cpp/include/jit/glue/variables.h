@@ -38,4 +38,19 @@ void exchange(void* callee, void** arguments, void* result) {
 
 struct DoesNotFit {};
 
+// One element of a container, by a key or by an index as Python counts. It throws if there is none.
+template <bool IsField, class T, class Key, bool IsMap>
+void locate_item(void* callee, void** arguments, void* result) {
+    locate<IsField>(callee, arguments, result);
+    T& container = **static_cast<T**>(result);
+    const Key& key = *static_cast<Key*>(arguments[IsField]);
+    if constexpr (IsMap) {
+        *static_cast<const void**>(result) = __builtin_addressof(container.at(key));
+    } else {
+        size_t size = container.size(), place = key < 0 ? key + size : key;
+        if (place >= size) throw DoesNotFit();
+        *static_cast<const void**>(result) = __builtin_addressof(container[place]);
+    }
+}
+
 }  // namespace jit::glue

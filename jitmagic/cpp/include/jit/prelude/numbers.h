@@ -33,6 +33,7 @@
 
 #include "../array.h"
 #include "../interrupt.h"
+#include "../view.h"
 #ifdef JIT_GLUE
 #include <jit/glue.h>
 #endif

@@ -1,0 +1,132 @@
+"""Calls a function with arrays that it cannot take as they lie, and copies its writes back."""
+
+import contextlib
+import ctypes
+import weakref
+from collections.abc import Callable, Mapping
+from typing import Any
+
+lazy import numpy as np
+
+from ...interface import Binding, Type
+from .. import binding
+from . import arrays, records
+from .memory import keeping
+from .memory.things import lent
+
+_REMEDY = "Take a jit::view, which is never copied."
+
+
+def adapted_call(
+    function: Any,
+    overload: Binding,
+    classes: Mapping[str, Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> Callable[[], Any] | None:
+    """None if no argument needs it."""
+    types = {parameter.name: parameter.type.value for parameter in overload.parameters}
+    given = dict(zip(types, args, strict=False)) | kwargs
+    views = {name: _view(value) for name, value in given.items()}
+    if len(given) != len(args) + len(kwargs) or not given.keys() <= types.keys():
+        return None
+    fitting = {
+        n: v for n, v in views.items() if v is not None and _has_its_elements(types[n], v, classes)
+    }
+    copied = {n: v for n, v in fitting.items() if _needs_a_copy(types[n], v)}
+    pointed = [name for name in fitting if types[name].is_object_pointer]
+    if not (copied or pointed):
+        return None
+    title = f"{function.__qualname__}()"
+    written = {name: view for name, view in copied.items() if not types[name].parts[0].const}
+
+    def call() -> Any:
+        _check_beforehand(title, overload, written, views)
+        copies = {n: np.array(view, order=arrays.order_of(types[n])) for n, view in copied.items()}
+        passed = given | {name: copy.view() for name, copy in copies.items()}
+        alive = {name: weakref.ref(passed[name]) for name in written}
+        for name in pointed:
+            passed[name] = _first_of(
+                passed[name] if name in copies else fitting[name], classes[types[name].parts[0].key]
+            )
+        try:
+            result = function(
+                *list(passed.values())[: len(args)], **{name: passed[name] for name in kwargs}
+            )
+        finally:
+            for name, view in written.items():
+                view[...] = copies[name]
+        del passed
+        result = next((given[name] for name in written if _is_all_of(result, copies[name])), result)
+        if any(reference() is not None for reference in alive.values()):
+            keeping.settle_all()
+        for name in (name for name, reference in alive.items() if reference() is not None):
+            raise ValueError(
+                f"{title} kept '{name}', of which it got a copy, so later writes would be lost. "
+                f"{_REMEDY}"
+            )
+        return result
+
+    return call
+
+
+def _view(value: Any) -> Any:
+    with contextlib.suppress(Exception):
+        return arrays.shared_view(value, writable=True)
+    return None
+
+
+def _has_its_elements(type_: Type, view: Any, classes: Mapping[str, Any]) -> bool:
+    if type_.form not in ("array", "span", "pointer", "matrix view") or type_.is_strided:
+        return False
+    element = type_.parts[0]
+    bound = classes[element.key] if element.form == "class" else None
+    if not (element.is_element or (bound and bound._jit_class.dtype)):
+        return False
+    dtype = records.dtype_of(bound) if bound else np.dtype(element.dtype)
+    if type_.form == "pointer" and bound and view.dtype.names:
+        records.check_fields(view.dtype, dtype, with_offsets=True)
+    has_rank = view.ndim == len(type_.extents) or (type_.form == "pointer" and view.ndim > 0)
+    return bool(view.dtype == dtype and has_rank and (element.const or view.flags.writeable))
+
+
+def _needs_a_copy(type_: Type, view: Any) -> bool:
+    """The native code copies a const one itself, unless it is to be an object."""
+    is_ours = not type_.parts[0].const or type_.is_object_pointer
+    return (
+        is_ours and arrays.find_fault(view, view.dtype, False, arrays.order_of(type_)) is not None
+    )
+
+
+def _check_beforehand(
+    title: str, overload: Binding, written: Mapping[str, Any], views: Mapping[str, Any]
+) -> None:
+    forms = {part.form for parameter in overload.parameters for part in parameter.type.walk()}
+    for name, view in written.items():
+        others = (
+            n for n, v in views.items() if n != name and v is not None and np.shares_memory(v, view)
+        )
+        if other := next(others, None):
+            problem = f"it overlaps '{other}'"
+        elif overload.kind == "set":
+            problem = "it would be kept"
+        elif not forms.isdisjoint(("function", "callable")):
+            problem = "a callback could see the difference"
+        else:
+            continue
+        raise ValueError(
+            f"{title}: '{name}' is not contiguous, and cannot be copied, since {problem}. {_REMEDY}"
+        )
+
+
+def _first_of(array: Any, bound: Any) -> Any:
+    first = binding.native.refer(array.ctypes.data, ctypes.addressof(bound._jit_kind))
+    first._jit_owners, first._jit_readonly = tuple(lent([array], ())), not array.flags.writeable
+    return first
+
+
+def _is_all_of(result: Any, copy: Any) -> bool:
+    return type(result) is np.ndarray and (result.ctypes.data, result.shape) == (
+        copy.ctypes.data,
+        copy.shape,
+    )
