@@ -71,6 +71,9 @@ enum class Unit { cm };
 /// The "area".
 double area(const Circle& c, Unit = Unit::cm) { calls++; return FACTOR * c.r * half(c.r); }
 Circle circle(double r) { return {r}; }
+void grow(jit::array<Circle> all, double (*by)(double)) { for (auto& c : all) c.r = by(c.r); }
+void clear(std::span<double> x, std::optional<std::chrono::seconds> t) { x[1] = t->count(); }
+double twice(double x) { return 2 * x; }
 namespace sums { double total(jit::array<const double> x) {
     double s = 0;
     #pragma omp parallel for reduction(+ : s)
@@ -111,8 +114,11 @@ def test_exported_wheels_work_without_jitmagic():
         import pickle, numpy as np, fast, shapes
         circle = pickle.loads(pickle.dumps(shapes.circle(2)))
         print(shapes.area(circle), shapes.calls, shapes.sums.total([1, 2]), fast.first(np.ones(1)))
+        circles, x = np.ones(2, shapes.Circle.dtype), np.zeros(4)
+        shapes.grow(circles, lambda r: r + 1), shapes.clear(x[::2], np.timedelta64(1, "m"))
+        print(shapes.twice(circles["r"]), x[2])
     """)  # fmt: skip
-    assert command("env/bin/python", "use.py").stdout == "6.0 1 3.0 2.0\n"
+    assert command("env/bin/python", "use.py").stdout == "6.0 1 3.0 2.0\n[4. 4.] 60.0\n"
     write("typed.py", "import shapes\nshapes.area(shapes.circle(1)) + ''")
     checked = command(
         sys.executable,
