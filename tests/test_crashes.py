@@ -52,6 +52,7 @@ void allocate() { puts("go"); for (;;) { void* volatile p = malloc(64); free(p);
 void doze() { puts("go"); sleep(20); puts("went on"); }
 void shifting() { std::vector<char> v(1 << 26); puts("go"); for (;;) v.erase(v.begin()); }
 double endless(double x) { puts("go"); for (;;) {} return x; }
+template <class T> T generic(T x) { return endless(x); }
 void polite() { Tidy tidy; puts("go"); for (;;) jit::check_interrupt(); }
 """
 # Each is right for 1000, goes on for 10**12, and fails in the way that `how` names for -1.
@@ -168,6 +169,7 @@ STOPS = [
     *(f"{name}()" for name in "spin allocate shifting doze polite locked in_static threaded later waits sleeps".split()),  # noqa: SIM905
     *(f"{name}()" for name in ("untyped", "typed", "without_gil", "printing")),
     *(f"{name}(10**12)" for name in (*REGIONS, "ranged")), "sum(counting())", "endless([1.0] * 999)",
+    "generic(1.0)",
 ]  # fmt: skip
 CAUSES = {
     "null()": "null pointer", "wild()": "invalid memory", "divide()": "division by zero",

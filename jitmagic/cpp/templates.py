@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import interface
-from ..errors import CompileError
+from ..errors import CompileError, drop_own_frames
 from ..interface import Parameter
 from ..runtime.binding import elementwise
 from ..runtime.binding.binder import Binder
@@ -68,22 +68,31 @@ class Template:
         return self._instances[key]
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if len(args) in self._elementwise and not kwargs and any(map(elementwise.is_array, args)):
-            with contextlib.suppress(_NotElementwiseError):
-                return self._applied(args)
-        described = [values.describe(v, self._with_lengths) for v in (*args, *kwargs.values())]
-        function = self._instances.get(key := (*described, *kwargs))
-        if function is None:
-            try:
-                function = self._deduced(
-                    described[: len(args)], dict(zip(kwargs, described[len(args) :], strict=True))
-                )
-            except TypeError as error:
-                if not self._plain and self.__name__.replace("__i", "__", 1) not in BINARY:
-                    raise error.with_traceback(None) from None
-                function = self._plain or (lambda *operands: NotImplemented)
-            self._instances[key] = function
-        return function(*args, **kwargs)
+        try:
+            if (
+                len(args) in self._elementwise
+                and not kwargs
+                and any(map(elementwise.is_array, args))
+            ):
+                with contextlib.suppress(_NotElementwiseError):
+                    return self._applied(args)
+            described = [values.describe(v, self._with_lengths) for v in (*args, *kwargs.values())]
+            function = self._instances.get(key := (*described, *kwargs))
+            if function is None:
+                named = dict(zip(kwargs, described[len(args) :], strict=True))
+                function = self._instances[key] = self._chosen(described[: len(args)], named)
+            return function(*args, **kwargs)
+        except KeyboardInterrupt as stop:
+            drop_own_frames(stop)
+            raise
+
+    def _chosen(self, args: list[Value], kwargs: dict[str, Value]) -> Any:
+        try:
+            return self._deduced(args, kwargs)
+        except TypeError as error:
+            if not self._plain and self.__name__.replace("__i", "__", 1) not in BINARY:
+                raise error.with_traceback(None) from None
+            return self._plain or (lambda *operands: NotImplemented)
 
     def as_ufunc(self, count: int | None) -> Any:
         count = count or max(looping.counts(self._declared), default=0)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...errors import drop_own_frames
 from ...interface import Binding, Parameter, Type
 from .. import binding
 from . import arrays, elementwise, slices
@@ -74,18 +75,12 @@ class Details:
         """No overload takes the arguments as they are. `index` is the one that the last refused."""
         split = len(values) - len(keywords or ())
         args, kwargs = values[:split], dict(zip(keywords or (), values[split:], strict=True))
-        has_array = any(elementwise.is_array(v) or type(v) in (list, tuple, range) for v in values)
-        if (
-            has_array
-            and elementwise.applies(self.overloads)
-            and (ordered := self._in_order(args, kwargs))
-        ):
-            ufunc = function._jit_ufunc = elementwise.ufunc_of(function, len(ordered))
-            function._jit_ufunc_count = len(ordered)
-            return elementwise.apply(ufunc, ordered)
-        for overload in self.overloads:
-            if call := slices.adapted_call(function, overload, self.classes, args, kwargs):
+        try:
+            if call := self._with_arrays(function, args, kwargs):
                 return call()
+        except KeyboardInterrupt as stop:
+            drop_own_frames(stop)
+            raise
         scope, _, name = self.path.rpartition(".")
         if name in BINARY and not any(map(self._is_outdated, values)):
             return NotImplemented
@@ -99,6 +94,25 @@ class Details:
             problem = "\n".join([*lines, *filter(None, map(self._reason, values))])
         other = f"\nAnother overload is not bound: {self.left_out}" if self.left_out else ""
         raise TypeError(problem + other)
+
+    def _with_arrays(
+        self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Callable[[], Any] | None:
+        """A call for each element, or one with copies of slices."""
+        values = *args, *kwargs.values()
+        has_array = any(elementwise.is_array(v) or type(v) in (list, tuple, range) for v in values)
+        if (
+            has_array
+            and elementwise.applies(self.overloads)
+            and (ordered := self._in_order(args, kwargs))
+        ):
+            ufunc = function._jit_ufunc = elementwise.ufunc_of(function, len(ordered))
+            function._jit_ufunc_count = len(ordered)
+            return lambda: elementwise.apply(ufunc, ordered)
+        calls = (
+            slices.adapted_call(function, o, self.classes, args, kwargs) for o in self.overloads
+        )
+        return next(filter(None, calls), None)
 
     def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         """By position, for some overload of numbers; or nothing."""
