@@ -168,7 +168,7 @@ def test_a_function_of_numbers_applies_to_arrays(numbers):
     assert numbers.scaler(3)(x[:2]).tolist() == [0, 3] and type(numbers.line(1.0)) is float
     assert [
         (r.dtype, r[0]) for r in (numbers.halve(np.array([3], t)) for t in ("i8", "i2", "f4"))
-    ] == [("i4", 1), ("i4", 1), ("f4", 1.5)]
+    ] == [("i8", 1), ("i4", 1), ("f4", 1.5)]
     with pytest.raises(OverflowError):
         numbers.halve(np.array([2**40]))
     with pytest.raises(TypeError, match="casting rule"):
@@ -227,3 +227,39 @@ def test_a_loop_follows_edits_and_is_cached():
     assert ufunc([1]) == cell.f(np.ones(1)) == 2
     cpp("double gain() { return 3; }", name="gain")
     assert ufunc([1]) == cell.f(np.ones(1)) == 3 and not compiled(cpp(source))
+
+
+def test_a_slice_of_what_cpp_holds_is_not_copied():
+    cell = cpp("""
+        struct Sim { jit::array<double> u; void step(jit::array<double> e) { u[0] = 50; e[1] += 1; } };
+        Sim fresh() { return {jit::zeros<double>(6)}; }
+        struct Raw { double* u; };
+        void bump(jit::array<double> a) { for (double& x : a) x += 1; }
+    """)
+    values = np.zeros(6)
+    for holder in cell.Sim, cell.Raw:
+        sim = holder(values)
+        with pytest.raises(ValueError, match=r"C\+\+ keeps the array.*jit::view"):
+            cell.bump(values[::2])
+    sim = cell.fresh()
+    with pytest.raises(ValueError, match=r"also wrote to the original.*jit::view"):
+        sim.step(sim.u[::2])
+    with pytest.raises(ValueError, match="its elements overlap"):
+        cell.bump(np.lib.stride_tricks.as_strided(values, (3,), (0,)))
+    cell.bump(values[::2])
+    assert values.tolist() == [1, 0, 1, 0, 1, 0]
+
+
+def test_a_function_sees_only_the_values_that_are_there():
+    cell = cpp("""
+        int over(int a, int b) { return a / b; }
+        bool positive(double x) { return x > 0; }
+    """)
+    assert cell.over(np.ma.array([4, 4]), np.ma.masked_equal([2, 0], 0)).tolist() == [2, None]
+    twos = dask.array.full(2, 2, chunks=1)
+    assert cell.over(8, twos).compute().tolist() == [4, 4]
+    assert cell.over(8, xarray.DataArray(twos)).values.tolist() == [4, 4]
+    assert jitmagic.ufunc(cell.over).reduce(np.array([24, 2, 3])) == 4
+    assert cell.positive(pd.Series([1, None], dtype="Float64")).tolist() == [True, pd.NA]
+    with pytest.raises(TypeError, match="1 value is missing, at position 1"):
+        cell.positive(pd.Series([1, None], dtype="double[pyarrow]"))

@@ -37,6 +37,7 @@ WITH_GAPS = [
     pd.Series([1, None], dtype="Int64"), pd.Series([1, None], dtype="double[pyarrow]"),
     pd.Series([1, None], dtype=object), pd.array([1.0, None]), pd.Categorical([1, None]),
     pa.array([1, None]), pa.chunked_array([[1.0], [None]]),
+    pa.DictionaryArray.from_arrays([0, 1], pa.array([1.0, None])),
 ]  # fmt: skip
 
 
@@ -139,3 +140,20 @@ def test_one_element_of_a_field_is_read_alone(cell):
             wrong()
     with pytest.raises(TypeError, match="no effect"):
         big.x[0] += 1
+
+
+def test_tables_masks_and_categories_keep_their_gaps():
+    cell = cpp("""
+        double corner(jit::array<const double, 2> a) { return a(1, 0); }
+        long first(std::vector<std::chrono::milliseconds> d) { return d[0].count(); }
+        auto same(std::vector<std::optional<long>> x) { return x; }
+    """)
+    assert cell.corner(pa.table({"a": [1, 3], "b": [1.0, 2]})) == 3
+    with pytest.raises(TypeError, match=r"missing, at position \(1, 0\)"):
+        cell.corner(pa.table({"a": [1, None], "b": [1.0, 2]}))
+    with pytest.raises(TypeError, match="masked"):
+        cell.first(np.ma.array(np.array([1, 2], "m8[ms]"), mask=[0, 1]))
+    assert cell.same(pd.Series([2**60 + 1, None], dtype="Int64").astype("category")) == [
+        2**60 + 1,
+        None,
+    ]

@@ -116,9 +116,13 @@ AWKWARD = {
 
 
 @pytest.mark.parametrize("kind", AWKWARD)
-def test_awkward_arrays_are_read_rightly_and_never_written_as_copies(cell, kind):
+def test_awkward_arrays_are_read_rightly_and_lose_no_write(cell, kind):
     assert cell.total(AWKWARD[kind]()) == 6
     for fill in cell.fill, cell.fill_span, cell.fill_pointer:
+        if kind in ("unaligned", "strided", "reversed"):
+            fill(values := AWKWARD[kind]())
+            assert values[0] == 7
+            continue
         with pytest.raises(TypeError, match="argument 'x' must be ndarray"):
             fill(AWKWARD[kind]())
 

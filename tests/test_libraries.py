@@ -47,6 +47,32 @@ def test_pkg_config():
 
 
 @extra
+def test_no_write_to_a_sparse_matrix_is_lost():
+    cell = cpp("""
+        #include <Eigen/Sparse>
+        using Csr = Eigen::SparseMatrix<double, Eigen::RowMajor>;
+        struct Holder { Csr a; };
+        void both(Csr& a, Csr& b) { a.coeffRef(0, 0) += 1; b.coeffRef(1, 1) += 1; }
+        void mix(Csr& a, jit::array<double> d) { a.coeffRef(0, 0) += 1; d[1] += 10; }
+        void mapped(Csr& a, Eigen::Map<Csr> b) { a.coeffRef(0, 0) += 1; b.coeffs() *= 2; }
+    """)
+    a = sparse.csr_array([[1.0, 2], [0, 3]])
+    cell.both(a, a)
+    cell.both(a.T, a.copy())
+    assert a.diagonal().tolist() == [3, 4]
+    for function, other in (cell.both, a.T), (cell.mix, a.data), (cell.mapped, a):
+        with pytest.raises(ValueError, match="overlap"):
+            function(a, other)
+    holder = cell.Holder(a)
+    for place in (0, 0), (1, 0):
+        with pytest.raises(ValueError, match="read-only"):
+            holder.a[place] = 6
+    with pytest.raises(TypeError, match="writable"):
+        cell.both(holder.a, a)
+    assert cell.Holder(holder.a).a.diagonal().tolist() == [3, 4]
+
+
+@extra
 def test_eigen_takes_slices_and_sparse_matrices():
     cell = cpp("""
         #include <Eigen/Sparse>

@@ -29,9 +29,27 @@ def is_missing(value: Any) -> bool:
 def missing_in(column: Any) -> Any:
     """An array of bools, or None if nothing is missing."""
     if _library(column) == "pyarrow":
-        return np.asarray(column.is_null()) if getattr(column, "null_count", 0) else None
+        return _nulls_in(column)
     found = np.asarray(sys.modules["pandas"].isna(column))
     return found if found.any() else None
+
+
+def _nulls_in(column: Any) -> Any:
+    if hasattr(column, "schema"):  # a table
+        each = [_nulls_in(part) for part in column.columns]
+        if all(nulls is None for nulls in each):
+            return None
+        return np.column_stack([np.zeros(len(column), bool) if n is None else n for n in each])
+    if hasattr(getattr(column, "type", None), "index_type"):  # its dictionary may have nulls too
+        column = column.cast(column.type.value_type)
+    return np.asarray(column.is_null()) if getattr(column, "null_count", 0) else None
+
+
+def drops_missing(column: Any) -> bool:
+    """Whether a ufunc would get its missing values as numbers, and nothing would mark them."""
+    own: Any = getattr(column, "dtypes", getattr(column, "dtype", None))
+    dtypes = own if hasattr(own, "iloc") else [own]
+    return not all(isinstance(t, np.dtype) or hasattr(t, "_internal_fill_value") for t in dtypes)
 
 
 def refuse_missing(column: Any, missing: Any) -> None:
@@ -72,7 +90,7 @@ def as_items(column: Any, may_miss: bool) -> list[Any]:
         refuse_missing(column, missing)
     if _library(column) == "pyarrow":
         return list(column.to_pylist())
-    items = np.array(column, object)
+    items = np.array(column.astype(object), object)
     if missing is not None:
         items[missing] = None
     return list(items.tolist())

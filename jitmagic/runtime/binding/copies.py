@@ -3,6 +3,7 @@
 from typing import Any, NoReturn
 
 from .. import binding
+from .sparse import is_sparse
 
 _WRITERS = (
     "__setitem__ __delitem__ append extend insert pop remove clear sort reverse update add "
@@ -41,6 +42,8 @@ def freeze(value: Any) -> Any:
     if kind in (list, set, tuple):
         plain = set(map(type, value)) <= {int, float, str, bool, complex}
         return _FROZEN.get(kind, tuple)(value if plain else map(freeze, value))
+    for array in (value.data, value.indices, value.indptr) if is_sparse(value) else ():
+        array.flags.writeable = False
     if isinstance(value, binding.native.Instance) and value._jit_owner and not value._jit_shared:
         value._jit_readonly = True
     return value

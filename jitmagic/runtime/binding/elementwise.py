@@ -83,9 +83,11 @@ def compiled(
     """NumPy's integers have 64 bits. They serve a narrower parameter too, if their values fit."""
     wide = tuple("i8" if dtype[0] in "iu" else dtype for dtype in dtypes)
     for given in dict.fromkeys([dtypes, wide]):
+        # reduce() gives a result back as the first argument.
+        made = given[0] if result == dtypes[0] != "u8" else result
         yield Signature(
-            (*given, result),
-            functools.partial(make, given, spelled, result),
+            (*given, made),
+            functools.partial(make, given, spelled, made),
             narrows=given is not dtypes,
         )
 
@@ -126,8 +128,14 @@ def _prepare(loop: _Loop, signature: Signature) -> None:
 
 def apply(ufunc: Any, values: Sequence[Any]) -> Any:
     for value in values:
-        if columns.is_column(value) and not hasattr(value, "__array_ufunc__"):
+        if columns.is_column(value) and columns.drops_missing(value):
             columns.refuse_missing(value, columns.missing_in(value))
+    if any(getattr(value, "chunks", None) and hasattr(value, "dtype") for value in values):
+        # Dask would learn the result's dtype by calling the function with zeros.
+        given = (type(v) if type(v) in (int, float, complex) else np.result_type(v) for v in values)
+        return ufunc(*values, dtype=ufunc.resolve_dtypes((*given, None))[-1])
+    if masks := [v.mask for v in values if isinstance(v, np.ndarray) and hasattr(v, "mask")]:
+        return ufunc(*values, where=~functools.reduce(np.logical_or, masks), out=None)
     return ufunc(*values)
 
 

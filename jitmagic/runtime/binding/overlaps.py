@@ -9,14 +9,14 @@ lazy import numpy as np
 
 from ...interface import CONTAINERS, Parameter, Type
 from .. import binding
-from . import arrays
+from . import arrays, sparse
 
 _IN_PLACE = ("array", "span", "matrix view", "pointer")
 
 
 def checker(path: str, parameters: Sequence[Parameter]) -> Callable[..., list[int]] | None:
     """The function gives, for each argument, the number of the one whose value C++ is to get."""
-    types = [parameter.type for parameter in parameters]
+    types = [_dense(parameter.type) for parameter in parameters]
     pairs = [
         (i, k)
         for i, k in itertools.combinations(range(len(types)), 2)
@@ -46,7 +46,10 @@ def checker(path: str, parameters: Sequence[Parameter]) -> Callable[..., list[in
 
 
 def always_copies(parameters: Sequence[Parameter]) -> bool:
-    return any(_is_copy(p.type) and not _is_fixed_text(p.type) for p in parameters)
+    return any(
+        (_is_copy(p.type) and not _is_fixed_text(p.type)) or p.type.value.form == "sparse view"
+        for p in parameters
+    )
 
 
 def _is_fixed_text(type_: Type) -> bool:
@@ -54,12 +57,21 @@ def _is_fixed_text(type_: Type) -> bool:
 
 
 def _is_copy(type_: Type) -> bool:
-    return type_.converted is not type_ and type_.converted.form in (*CONTAINERS, "string")
+    return type_.converted is not type_ and type_.converted.form in (
+        *CONTAINERS,
+        "string",
+        "sparse",
+    )
 
 
 def _is_view(type_: Type) -> bool:
     value = type_.value
     return value.form in _IN_PLACE and (value.parts[0].is_element or value.form != "pointer")
+
+
+def _dense(type_: Type) -> Type:
+    """A view of a sparse matrix is one of its values."""
+    return type_.value.parts[0] if type_.value.form == "sparse view" else type_
 
 
 def _writes(type_: Type) -> bool:
@@ -102,7 +114,9 @@ def _pieces(type_: Type, value: Any) -> tuple[set[int], list[Any]]:
             ids.add(id(piece))
         elif not isinstance(piece, tuple):
             with contextlib.suppress(Exception):
-                view = arrays.shared_view(piece, writable=False)
+                view = arrays.shared_view(
+                    piece.data if sparse.is_sparse(piece) else piece, writable=False
+                )
                 found += [] if view is None else [view]
     return ids, found
 

@@ -40,10 +40,10 @@ def check_fields(given: Any, wanted: Any, with_offsets: bool, path: str = "") ->
             check_fields(own.base, other.base, with_offsets, f"{path}{name}.")
         elif own != other:
             raise TypeError(f"its field {path + name!r} is {own}, not {other}")
-        if given.names.index(name) != wanted.names.index(name) or (
-            with_offsets and offset != expected
-        ):
+        if with_offsets and offset != expected:
             raise TypeError(
-                f"its field {path + name!r} is at byte {offset}, not {expected}; make the array "
-                "with the struct's own dtype"
+                f"its field {path + name!r} is at byte {offset}, not {expected}; create the array "
+                "with the struct's own dtype, and fill it field by field"
             )
+    if given.names != wanted.names:  # NumPy converts by position
+        raise TypeError(f"its fields are in another order; select them by {list(wanted.names)}")

@@ -10,9 +10,9 @@ lazy import numpy as np
 
 from ...interface import Binding, Type
 from .. import binding
-from . import arrays, records
+from . import arrays, columns, records
 from .memory import keeping
-from .memory.things import lent
+from .memory.things import Buffer, kept_buffers, lent
 
 _REMEDY = "Take a jit::view, which is never copied."
 
@@ -44,6 +44,7 @@ def adapted_call(
         _check_beforehand(title, overload, written, views)
         copies = {n: np.array(view, order=arrays.order_of(types[n])) for n, view in copied.items()}
         passed = given | {name: copy.view() for name, copy in copies.items()}
+        before = {name: _bytes(view) for name, view in written.items()}
         alive = {name: weakref.ref(passed[name]) for name in written}
         for name in pointed:
             passed[name] = _first_of(
@@ -54,6 +55,10 @@ def adapted_call(
                 *list(passed.values())[: len(args)], **{name: passed[name] for name in kwargs}
             )
         finally:
+            for name in (name for name, view in written.items() if _bytes(view) != before[name]):
+                raise ValueError(
+                    f"{title} got a copy of '{name}', and also wrote to the original. {_REMEDY}"
+                )
             for name, view in written.items():
                 view[...] = copies[name]
         del passed
@@ -72,7 +77,7 @@ def adapted_call(
 
 def _view(value: Any) -> Any:
     with contextlib.suppress(Exception):
-        return arrays.shared_view(value, writable=True)
+        return None if columns.is_column(value) else arrays.shared_view(value, writable=True)
     return None
 
 
@@ -108,6 +113,10 @@ def _check_beforehand(
         )
         if other := next(others, None):
             problem = f"it overlaps '{other}'"
+        elif _overlaps_itself(view):
+            problem = "its elements overlap"
+        elif _is_kept(view):
+            problem = "C++ keeps the array that it is part of"
         elif overload.kind == "set":
             problem = "it would be kept"
         elif not forms.isdisjoint(("function", "callable")):
@@ -117,6 +126,37 @@ def _check_beforehand(
         raise ValueError(
             f"{title}: '{name}' is not contiguous, and cannot be copied, since {problem}. {_REMEDY}"
         )
+
+
+def _bytes(view: Any) -> bytes:
+    """NumPy would leave a struct's padding undefined."""
+    return bytes(view.view(f"V{view.itemsize}").tobytes())
+
+
+def _overlaps_itself(view: Any) -> bool:
+    covered = view.itemsize
+    for step, count in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
+        if count > 1 and step < covered:
+            return bool(view.size)
+        covered += step * (count - 1)
+    return False
+
+
+def _is_kept(view: Any) -> bool:
+    held = binding.native.held_objects()
+    if any(isinstance(one, np.ndarray) and np.shares_memory(one, view) for one in held):
+        return True
+    start, end = np.lib.array_utils.byte_bounds(view)
+
+    def is_shared(buffer: Buffer) -> bool:
+        if buffer.end <= start or end <= buffer.start:
+            return False
+        return (kept := _view(buffer.source)) is None or bool(np.shares_memory(kept, view))
+
+    if not any(map(is_shared, [*kept_buffers.values(), *keeping.waiting_buffers()])):
+        return False
+    keeping.settle_all()
+    return any(map(is_shared, list(kept_buffers.values())))
 
 
 def _first_of(array: Any, bound: Any) -> Any:

@@ -12,6 +12,11 @@ from .arrays import as_array, remembering_refusal
 from .descriptions import Level
 
 
+def is_sparse(value: Any) -> bool:
+    scipy = sys.modules.get("scipy.sparse")
+    return bool(scipy and scipy.issparse(value))
+
+
 def _format(type_: Type) -> str:
     return "csc" if type_.fortran else "csr"
 
@@ -19,8 +24,7 @@ def _format(type_: Type) -> str:
 def to_parts(type_: Type, value: Any, level: int) -> tuple[Any, ...]:
     values, indices = (part.parts[0] for part in type_.parts[:2])
     with remembering_refusal(value):
-        scipy = sys.modules.get("scipy.sparse")
-        if not (scipy and scipy.issparse(value) and value.ndim == 2):
+        if not (is_sparse(value) and value.ndim == 2):
             raise TypeError("it is no sparse matrix of SciPy's")
         matrix = value
         if value.format != _format(type_) or not value.has_canonical_format:
@@ -49,9 +53,10 @@ def from_parts(type_: Type, parts: list[Any]) -> Any:
 def check_changeable(type_: Type, target: Any) -> Any:
     with remembering_refusal(target):
         dtype = np.dtype(type_.parts[0].parts[0].dtype)
-        if getattr(target, "format", "") not in ("csr", "csc") or target.dtype != dtype:
+        fits = getattr(target, "format", "") in ("csr", "csc") and target.dtype == dtype
+        if not (fits and target.data.flags.writeable):
             raise TypeError(
-                f"the function may change it, so it must be a csr or csc matrix of {dtype}"
+                f"the function may change it, so it must be a writable csr or csc matrix of {dtype}"
             )
     return target
 
@@ -62,6 +67,11 @@ def replace_contents(target: Any, before: Any, after: Any) -> Callable[[], None]
     if before.shape == after.shape and all(a.tobytes() == b.tobytes() for a, b in pairs):
         return None
     new = after.asformat(target.format)
+
+    if new.shape == target.shape and all(
+        np.array_equal(getattr(new, name), getattr(target, name)) for name in names[1:]
+    ):  # its transpose, for one, shares the values
+        return lambda: np.copyto(target.data, new.data)
 
     def commit() -> None:
         target.resize(new.shape)

@@ -8,7 +8,7 @@ lazy import numpy as np
 
 from ...interface import Type
 from . import columns
-from .arrays import remembering_refusal
+from .arrays import remembering_refusal, shared_view
 
 # The seconds in each, from the longest down.
 _UNITS = {"W": 604800, "D": 86400, "h": 3600, "m": 60, "s": 1} | {
@@ -86,7 +86,9 @@ def _as_numpy(value: Any) -> Any:
         value = value.array.tz_convert(None) if hasattr(value, "array") else value.tz_convert(None)
     if columns.is_column(value):
         columns.refuse_missing(value, columns.missing_in(value))
-    array = np.asarray(value)
+    array = (
+        shared_view(value, writable=False) if isinstance(value, np.ndarray) else np.asarray(value)
+    )
     if array.dtype != object:
         return array
     return np.array([_one(item) for item in array.flat]).reshape(array.shape)

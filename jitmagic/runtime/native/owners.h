@@ -30,10 +30,28 @@ static void destroy_python_owner(jitmagic_owner* owner) {
     resume(frame, gil);
 }
 
+// No owner is ever freed, so all of them are in one chain.
+static struct Chained {
+    PythonOwner owner;
+    struct Chained* earlier;
+} * newest_owner;
+
 COLD PythonOwner* new_owner(void) {
-    PythonOwner* owner = jitmagic_allocated(calloc(1, sizeof *owner), sizeof *owner);
-    if (owner && zone_of(owner)) set_flag((char*)owner, PYTHONS);
-    return owner ?: (PythonOwner*)PyErr_NoMemory();
+    struct Chained* made = jitmagic_allocated(calloc(1, sizeof *made), sizeof *made);
+    if (!made) return (PythonOwner*)PyErr_NoMemory();
+    if (zone_of(made)) set_flag((char*)made, PYTHONS);
+    made->earlier = newest_owner;
+    return &(newest_owner = made)->owner;
+}
+
+// For Python: the objects that C++ has now, such as the array behind each jit::array.
+COLD PyObject* held_objects(PyObject* module, PyObject* unused) {
+    PyObject* held = PyList_New(0);
+    for (struct Chained* one = newest_owner; held && one; one = one->earlier) {
+        PyObject* object = one->owner.object;
+        if (object && PyList_Append(held, object)) Py_CLEAR(held);
+    }
+    return held;
 }
 
 static inline PythonOwner* own(PyObject* object, long users) {

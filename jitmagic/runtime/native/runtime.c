@@ -80,6 +80,7 @@ static PyMethodDef methods[] = {
     {"trace", trace, METH_VARARGS},
     {"extent", extent, METH_O},
     {"borrow_owner", borrow_owner, METH_VARARGS},
+    {"held_objects", held_objects, METH_NOARGS},
     {"open_stub", open_stub, METH_VARARGS},
     {"close_stub", close_stub, METH_O},
     {"new_ufunc", new_ufunc, METH_VARARGS},

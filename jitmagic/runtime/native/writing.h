@@ -45,6 +45,10 @@ static bool write_back(const Overload* overload, PyObject* const* args, Py_ssize
     for (Py_ssize_t i = 0; i < count && !PyErr_Occurred(); i++) {
         const Converter* converter = overload->arguments[i].converter;
         PyObject* before = PyList_GET_ITEM(states, i);
+        bool is_done = false;  // a value that two arguments share can be moved from only once
+        for (Py_ssize_t k = 0; k < i; k++)
+            is_done |= values[k] == values[i] && overload->arguments[k].converter->write;
+        if (is_done) continue;
         if (converter->write == WRITE_CONTENTS ||
             (converter->write && *(void**)values[i] != PyLong_AsVoidPtr(before)))
             append_new(writes, Py_BuildValue("OOON", converter->write_back, args[i], before,

@@ -247,4 +247,4 @@ def _holds_objects(type_: Type) -> bool:
 
 
 def _is_copied(type_: Type) -> bool:
-    return type_.form in CONTAINERS or _holds_objects(type_)
+    return type_.form in (*CONTAINERS, "sparse") or _holds_objects(type_)
