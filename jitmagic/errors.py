@@ -101,11 +101,3 @@ def _pasted_characters(errors: Sequence[Diagnostic]) -> list[str]:
                     "text pasted from slides often does. Type it again in plain ASCII.",
                 )
     return list(advice.values())
-
-
-def drop_own_frames(error: BaseException) -> None:
-    """Takes those that lead to the user's code off its traceback. A bare `raise` adds none."""
-    frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("jitmagic."):
-        frames = frames.tb_next
-    error.__traceback__ = frames

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import interface
-from ..errors import CompileError, drop_own_frames
+from ..errors import CompileError
 from ..interface import Parameter
 from ..runtime.binding import elementwise
 from ..runtime.binding.binder import Binder
 from ..runtime.binding.details import BINARY
+from ..runtime.binding.frames import drop_own_frames
 from . import deduction, looping, values
 from .reader.requests import Call
 from .values import LEFT_OUT, Value

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...errors import drop_own_frames
 from ...interface import Binding, Parameter, Type
 from .. import binding
 from . import arrays, elementwise, slices
+from .frames import drop_own_frames
 from .spelling import Speller, describe, expectation
 
 _OPERATORS = "add sub mul truediv mod and or xor lshift rshift"
