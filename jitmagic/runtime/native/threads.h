@@ -58,7 +58,7 @@ typedef struct Thread {
     Lock locks[MOST_LOCKS];
     void *resting[RESTING_BLOCKS], *resting_large;  // freed lately; see heap.h
     unsigned rested;
-    char signal_stack[SIGNAL_STACK_SIZE];
+    _Alignas(16) char signal_stack[SIGNAL_STACK_SIZE];
 } Thread;
 
 static Thread *threads, *main_thread;

@@ -110,7 +110,7 @@ void keep_order() {}
     backtrace(&first, 1);  // its first use loads a library, which a handler may not do
     earlier = std::set_terminate(on_terminate);
     keep_order();
-    static char signal_stack[64 << 10];
+    alignas(16) static char signal_stack[64 << 10];
     stack_t stack = {};
     stack.ss_sp = signal_stack, stack.ss_size = sizeof signal_stack;
     sigaltstack(&stack, nullptr);
