@@ -34,6 +34,12 @@ def test_reading_asks_the_notebook_or_ends(kernel):
     assert result.out == "Name? nobody\n" and "cached" in result.summary
 
 
+def test_an_answer_on_its_way_is_not_asked_for_again(kernel):
+    source = '#include <cstdio>\nint main() { int n, s = 0; for (int i = 0; i < 30; i++) s += scanf("%d", &n) * n; printf("%d", s); }'
+    result = kernel.run(f"%%cppjit\n{source}", answers=["1"] * 40)
+    assert (len(result.prompts), result.out) == (30, "30")
+
+
 def test_no_headers_are_added(kernel):
     assert "line 2" in kernel.run("%%cppjit\nint main() { std::vector<int> v; }", fails=True).error
 

@@ -54,7 +54,7 @@ def run(
         )
         with process:
             try:
-                terminal.Attendant(process, ours, interactive=keyboard == screen).attend()
+                terminal.Attendant(process, ours, keyboard).attend()
             except BaseException:
                 os.killpg(process.pid, signal.SIGKILL)
                 raise

@@ -5,6 +5,7 @@ import glob
 import os
 import platform
 import re
+import select
 import selectors
 import subprocess
 import sys
@@ -41,8 +42,11 @@ def make_plain(screen: int) -> None:
 
 
 class Attendant:
-    def __init__(self, process: subprocess.Popen[bytes], terminal: int, interactive: bool) -> None:
-        self._process, self._terminal, self._interactive = process, terminal, interactive
+    def __init__(self, process: subprocess.Popen[bytes], terminal: int, keyboard: int) -> None:
+        """`keyboard` is the program's input: the terminal's other end, or a file."""
+        self._process, self._terminal = process, terminal
+        self._unread = select.poll()
+        self._unread.register(keyboard, select.POLLIN)
         self._prompter, self._stream, self._shown = Prompter(), 1, 0
         self._held = b""  # an unfinished line, which may be a prompt
         self._typed: list[bytes] = []
@@ -117,9 +121,9 @@ class Attendant:
                 self._typed[:1] = [rest] if rest else []
 
     def _is_reading(self) -> bool:
-        for path in (
-            glob.glob(f"/proc/{self._process.pid}/task/*/syscall") if self._interactive else ()
-        ):
+        if self._unread.poll(0):  # a file, or text that is still on its way to the program
+            return False
+        for path in glob.glob(f"/proc/{self._process.pid}/task/*/syscall"):
             with contextlib.suppress(OSError), open(path) as file:
                 if file.read().split()[:2] == [_READ_CALL, "0x0"]:
                     return True
