@@ -11,6 +11,7 @@ pytestmark = pytest.mark.extra
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_runs_both_magics(source, empty_cache):
     shutil.copytree(ROOT / "jitmagic", "project/jitmagic")
+    shutil.copytree(ROOT / "editor/bundle", "project/editor/bundle")
     for name in "pyproject.toml", "README.md", ".gitignore":
         shutil.copy(ROOT / name, "project")
     if source == "wheel":
@@ -23,6 +24,7 @@ def test_an_installed_copy_runs_both_magics(source, empty_cache):
     command(sys.executable, "-m", "venv", "env")
     command("env/bin/pip", "install", "--no-compile", requirement)
     shutil.rmtree("project")
+    assert list(Path("env/share/jupyter/labextensions").glob("jitmagic-editor/static/remoteEntry*"))
     write("use.ipy", """
         %load_ext jitmagic
         get_ipython().run_cell_magic("cppjit", "-a -n six", "int six() { return 6; }")
