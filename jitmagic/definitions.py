@@ -80,6 +80,12 @@ class Definitions:
             for name in {name_in(key), *found.piece.names} & set(found.piece.names):
                 self._by_name[name].append(found)
 
+    def names(self) -> list[str]:
+        return [name for name, found in self._by_name.items() if not found[0].piece.is_private]
+
+    def called(self, name: str) -> list[Definition]:
+        return self._by_name.get(name, [])
+
     def _run_of(self, key: str) -> Run | None:
         return self.newest[key].run if key in self.newest else None
 

@@ -24,8 +24,12 @@ class Project:
     compiler: Compiler
     cmake: list[Entry[Flags]]
 
+    def __post_init__(self) -> None:
+        self.build.vet(self.recipe)  # a .pxd file may have added options
+
     @classmethod
     def of(cls, build: Build, recipe: Recipe, dialect: Dialect) -> Project:
+        build.vet(recipe)
         compiler = find_compiler(build, dialect, recipe.options.compiler)
         entries = []
         for argument in recipe.options.cmake:

@@ -162,9 +162,10 @@ class Session:
         self._unpickled: list[Load] = []
         self._collected_at = _resident_size()
 
-    def resolve(self, run: Run) -> Resolved:
+    def resolve(self, run: Run, may_load: bool = True) -> Resolved:
         names = linked(run.recipe, {n: load.recipe for n, load in self.named.items()}).all_cells()
-        latest = {name: newest(self.named[name]) for name in names}
+        version = newest if may_load else lambda load: versions_of(load).latest
+        latest = {name: version(self.named[name]) for name in names}
         recipe = linked(run.recipe, {name: load.recipe for name, load in latest.items()})
         included = {name: self.named[name] for name in recipe.all_cells()}
         run.included = tuple(load.cell.run for load in included.values() if load.cell.run)

@@ -65,6 +65,8 @@ class Build:
     folder: str
     reporter: Reporter
     cache: Cache = field(default_factory=Cache)
+    is_draft: bool = False  # what it makes is the first to be dropped, unless it is used
+    vet: Callable[[Any], None] = lambda recipe: None  # may refuse what a front end is to build
 
     def __post_init__(self) -> None:
         self.monitor = Monitor(self.reporter)
@@ -84,7 +86,7 @@ class Build:
         if self.reporter.keeps_log:
             self.monitor.log.save(self.cache, error)
         if self.made and self.cache.seems_full():
-            upkeep.prune(self.cache, self.cache.limit * 9 // 10)
+            upkeep.make_room(self.cache, only_drafts=self.is_draft)
         if self.later and error is None:
             background.submit({task.address: task for task in self.later}, self.cache)
 
@@ -132,7 +134,8 @@ class Build:
                 self._leases.append(descriptor)
                 self._used.append(entry)
                 with contextlib.suppress(OSError):  # a read-only cache still serves
-                    os.utime(path)
+                    if not self.is_draft:
+                        os.utime(path)
                 return entry
         if descriptor is not None:
             release(descriptor)
@@ -184,8 +187,8 @@ class Build:
             older = [
                 p for p in self.cache.candidates(subject) if os.path.basename(p).startswith(key)
             ]
-            self.cache.publish(entry, subject, key)
-        for path in older[0 if task.forced else _VARIANTS_KEPT :]:
+            self.cache.publish(entry, subject, key, is_used=not self.is_draft)
+        for path in () if self.is_draft else older[0 if task.forced else _VARIANTS_KEPT :]:
             self.cache.remove(path)
         self.made.append(task)
         self._used.append(entry)

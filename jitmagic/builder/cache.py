@@ -30,6 +30,7 @@ from .location import FORMAT, cache_root
 MANIFEST = "manifest"
 _MANIFEST_LAYOUT = 2  # a manifest of any other layout fails its checksum, and so is a miss
 LEDGER_UNIT = 2**14
+NEVER = 0  # as the time when an entry was last used
 _TAG = "Signature: 8a477f597d28d172789f06886806bc55\n# A cache of compiled cells, by jitmagic.\n"
 _UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
 
@@ -157,7 +158,7 @@ class Cache:
             if descriptor is not None:
                 release(descriptor)
 
-    def publish(self, entry: Entry[Any], subject: str, key: str) -> None:
+    def publish(self, entry: Entry[Any], subject: str, key: str, is_used: bool = True) -> None:
         """Checksum the files in `entry.path`, and move that folder into the cache."""
         files = [os.path.join(at, name) for at, _, names in os.walk(entry.path) for name in names]
         entry.outputs = {os.path.relpath(path, entry.path): fingerprint(path)[0] for path in files}
@@ -168,6 +169,8 @@ class Cache:
             file.write(_checksum(fields) + b"\n" + fields)
         self.count(len(fields) + sum(map(os.path.getsize, files)))
         target = os.path.join(self.folder("entries", subject), f"{key}.{time.time_ns():x}")
+        if not is_used:
+            os.utime(entry.path, (NEVER, NEVER))
         os.rename(entry.path, target)
         entry.path = target
 

@@ -26,7 +26,7 @@ class Monitor:
         self._reporter = reporter
         self._asker = threading.get_ident()
         self._events: queue.SimpleQueue[Callable[[], None] | None] = queue.SimpleQueue()
-        self._shown: set[Diagnostic] = set()
+        self.shown: set[Diagnostic] = set()
         self._lines_shown = 0
         self._stages: list[str] = []
         self._planned = self._begun = self._done = 0
@@ -54,14 +54,17 @@ class Monitor:
                     self._reporter.progress(self._progress())
                     next_tick = time.monotonic() + _TICK_S
         except BaseException:
-            self.cancelled.set()
-            for thread in list(self._in_python):
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(
-                    ctypes.c_ulong(thread), ctypes.py_object(Cancelled)
-                )
+            self.cancel()
             worker.join(1)
             raise
         return cast(T, worker.result())
+
+    def cancel(self) -> None:
+        self.cancelled.set()
+        for thread in list(self._in_python):
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(
+                ctypes.c_ulong(thread), ctypes.py_object(Cancelled)
+            )
 
     def parallel(self, *jobs: Callable[[], Any]) -> list[Any]:
         """Run the jobs together. The first job's failure outranks the others'."""
@@ -89,6 +92,8 @@ class Monitor:
 
     @contextlib.contextmanager
     def step(self, stage: str) -> Iterator[None]:
+        if self.cancelled.is_set():
+            raise Cancelled
         self._stages.append(stage)
         self._begun += 1
         started = time.monotonic()
@@ -116,9 +121,9 @@ class Monitor:
 
     def show(self, diagnostic: Diagnostic) -> None:
         """Show a warning, once however often a step repeats it."""
-        if diagnostic in self._shown or self._lines_shown > MAX_LINES_SHOWN:
+        if diagnostic in self.shown or self._lines_shown > MAX_LINES_SHOWN:
             return
-        self._shown.add(diagnostic)
+        self.shown.add(diagnostic)
         text = str(diagnostic)[:10_000]
         self._lines_shown += text.count("\n") + 1
         if self._lines_shown > MAX_LINES_SHOWN:

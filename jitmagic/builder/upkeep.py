@@ -7,7 +7,7 @@ import socket
 import time
 from dataclasses import dataclass
 
-from .cache import Cache, children, lease, release
+from .cache import NEVER, Cache, children, lease, release
 
 _ABANDONED_AFTER_S = 24 * 3600
 
@@ -30,14 +30,21 @@ def survey(cache: Cache) -> list[Usage]:
     return sorted(found, key=lambda usage: usage.last_used)
 
 
-def prune(cache: Cache, limit: int) -> list[Usage]:
+def make_room(cache: Cache, only_drafts: bool) -> None:
+    prune(cache, cache.limit * 9 // 10, only_drafts=True)
+    if cache.seems_full() and not only_drafts:
+        prune(cache, cache.limit * 9 // 10)
+
+
+def prune(cache: Cache, limit: int, only_drafts: bool = False) -> list[Usage]:
     """Drop the entries used longest ago until the rest fit in `limit` bytes."""
     collect_leftovers(cache)
     entries = survey(cache)
     size = sum(usage.size for usage in entries)
     removed = []
     for usage in entries:
-        if size > limit and cache.remove(usage.path):
+        may_go = usage.last_used == NEVER or not only_drafts
+        if size > limit and may_go and cache.remove(usage.path):
             size -= usage.size
             removed.append(usage)
     for subject in children(os.path.join(cache.root, "entries")):

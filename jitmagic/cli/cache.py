@@ -4,7 +4,7 @@ import sys
 import time
 
 from ..builder import upkeep
-from ..builder.cache import Cache, read_entry
+from ..builder.cache import NEVER, Cache, read_entry
 
 
 def cache(action: str | None) -> None:
@@ -18,6 +18,7 @@ def cache(action: str | None) -> None:
     for usage in reversed(entries) if action == "list" else ():
         entry = read_entry(usage.path)
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(usage.last_used))
+        used = "never run".ljust(len(used)) if usage.last_used == NEVER else used
         print(f"{used}  {size_text(usage.size):>10}  {entry.label if entry else 'build folder'}")
     total = size_text(sum(usage.size for usage in entries))
     print(f"{store.root}: {len(entries)} entries, {total} of at most {size_text(store.limit)}")

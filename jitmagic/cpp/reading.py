@@ -15,9 +15,11 @@ from ..support import NATIVE
 from . import constants, lexical, prelude
 from .reader import client
 from .reader.requests import (
+    Candidate,
     Check,
     Checks,
     Choose,
+    Complete,
     Dtypes,
     Instance,
     Outline,
@@ -127,6 +129,17 @@ def dtypes(units: Units, space: Workspace, text: str, types: tuple[str, ...]) ->
     space.depend_on([_bindings()])
     request = Dtypes(replace(_over_prelude(units, space, units.tier), text=text), types)
     found: list[str] = client.ask(space.monitor, "Reading the cell", request)
+    return found
+
+
+def candidates(
+    units: Units, space: Workspace, line: int, column: int, word: str, exact: bool
+) -> list[Candidate]:
+    source = _over_prelude(units, space, max(units.tier, "everything", key=prelude.rank))
+    request = Complete(
+        replace(source, text=units.recipe.numbered_source), line, column, word, exact
+    )
+    found: list[Candidate] = client.ask(space.monitor, "Reading the cell", request)
     return found
 
 

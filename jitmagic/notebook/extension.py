@@ -8,6 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import reporting
+from .editing.channel import taking_drafts
+from .editing.completing import completing, inspecting
+from .editing.drafts import Drafts
 from .magics import JitMagics
 lazy from ..builder.location import cache_root
 lazy from ..runtime.crashes import take_notes
@@ -34,8 +37,9 @@ def load(shell: Any) -> None:
         "post_run_cell": magics.typed.end,
     }
     for event, hook in hooks.items():
-        shell.events.register(event, hook)
-        undo.callback(shell.events.unregister, event, hook)
+        _listen(undo, shell, event, hook)
+    completer = shell.Completer
+    _replace(undo, completer, "completions", completing(completer.completions, magics.unfinished))
     shell.input_transformers_cleanup.append(_line_form_if_empty)
     undo.callback(shell.input_transformers_cleanup.remove, _line_form_if_empty)
     _replace(undo, reporting, "new_reporter", magics.new_reporter)
@@ -46,6 +50,7 @@ def load(shell: Any) -> None:
         undo.callback(reporting.shells.clear)
         for name in "pre_handler_hook", "post_handler_hook":
             _replace(undo, shell.kernel, name, _then_watching(getattr(shell.kernel, name)))
+        _serve_editors(undo, shell, magics)
     _show_crash_notes()
 
 
@@ -55,6 +60,22 @@ def unload(shell: Any) -> None:
         for helper in filter(None, map(sys.modules.get, _HELPERS)):
             helper.stop()
         _before_execution()
+
+
+def _serve_editors(undo: contextlib.ExitStack, shell: Any, magics: JitMagics) -> None:
+    kernel, drafts = shell.kernel, Drafts(magics.unfinished)
+    _replace(undo, kernel, "do_inspect", inspecting(kernel.do_inspect, magics.unfinished))
+    _listen(undo, shell, "pre_run_cell", drafts.before_cell)
+    _listen(undo, shell, "post_run_cell", drafts.after_cell)
+    handlers, request = kernel.shell_handlers, "comm_info_request"
+    undo.callback(handlers.update, {request: handlers[request]})
+    handlers[request] = taking_drafts(kernel, handlers[request], drafts, lambda: magics.build_ahead)
+    undo.callback(drafts.submit, None)
+
+
+def _listen(undo: contextlib.ExitStack, shell: Any, event: str, hook: Callable[..., None]) -> None:
+    shell.events.register(event, hook)
+    undo.callback(shell.events.unregister, event, hook)
 
 
 def _replace(undo: contextlib.ExitStack, owner: Any, name: str, value: Any) -> None:

@@ -19,6 +19,7 @@ from ..options import (
     suggestion,
 )
 from ..reporting import Reporter
+from .editing.unfinished import Unfinished
 from .typed import TypedCells
 lazy from .. import flagline
 lazy from ..cli.main import run
@@ -40,8 +41,13 @@ _Settings: Any = type(
 
 @magics_class
 class JitMagics(_Settings):  # type: ignore[misc]
+    build_ahead = traitlets.Bool(True, help="Build a cell while it is being typed.").tag(
+        config=True
+    )
+
     def __init__(self, shell: Any) -> None:
         super().__init__(shell=shell)
+        self.unfinished = Unfinished(self._defaults)
         self.typed = TypedCells()
         self._namespace: Namespace | None = None
         self._process = os.getpid()
@@ -75,11 +81,12 @@ class JitMagics(_Settings):  # type: ignore[misc]
         if flags is None:
             print(flagline.usage(language))
             return
-        options = resolve(language).merged(self._settings(language), "%config JitMagics.{}")
+        options = self._defaults(language)
         if cell is None and not flags.get("header"):
             raise OptionError("%cppjit needs --header FILE or --help; for code, write %%cppjit")
         source, first_line = ("", 2) if cell is None else self.typed.body(f"{language}jit", cell)
         recipe = Recipe(language, clean_source(source), options.merged(flags, "--{}"), first_line)
+        self.unfinished.note_run(self.typed.innermost, line, recipe)
         self._namespace = self._namespace or Namespace(self.shell)
         try:
             run = Run(recipe, self.typed.cell_id(cell or line), is_in_notebook=language == "cpp")
@@ -88,12 +95,13 @@ class JitMagics(_Settings):  # type: ignore[misc]
             stop._render_traceback_ = lambda: ["\x1b[31mKeyboardInterrupt\x1b[0m"]  # type: ignore[attr-defined]
             raise
 
-    def _settings(self, language: Language) -> dict[str, Any]:
+    def _defaults(self, language: Language) -> Options:
         section = self.shell.config.get("JitMagics", {})
-        for name in section.keys() - SETTINGS:
+        for name in section.keys() - {*SETTINGS, "build_ahead"}:
             del section[name]  # there is no way to take it back with %config
             raise OptionError(f"JitMagics.{name} is not a setting{suggestion(name, SETTINGS)}")
-        return {name: getattr(self, name) for name in specs_for(language) if name in SETTINGS}
+        settings = {name: getattr(self, name) for name in specs_for(language) if name in SETTINGS}
+        return resolve(language).merged(settings, "%config JitMagics.{}")
 
 
 def _from_the_cell(frames: TracebackType | None) -> TracebackType | None:

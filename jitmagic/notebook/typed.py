@@ -16,6 +16,10 @@ class TypedCells:
     def end(self, result: Any) -> None:
         del self._running[-1:], self._ids[-1:]
 
+    @property
+    def innermost(self) -> str:
+        return self._running[-1] if self._running else ""
+
     def cell_id(self, body: str) -> str | None:
         """None for a magic that Python code runs, since one cell may run many of those."""
         is_typed = any(_essence(cell).endswith(_essence(body)) for cell in self._running)

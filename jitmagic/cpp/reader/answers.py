@@ -11,13 +11,14 @@ from .cells import private_names, read_cell
 from .choosing import choose
 from .clashes import without_clashes
 from .classes import Classes
+from .completions import candidates
 from .description import Description
 from .free_operators import add_operators
 from .functions import UnboundError
 from .instances import read_instance, uses_callables
 from .outlines import outline
 from .parses import QUICK, WITH_MACROS, Origin, Parse, translate
-from .requests import Check, Choose, Dtypes, Instance, Read, Reading, Save, Skim
+from .requests import Check, Choose, Complete, Dtypes, Instance, Read, Reading, Save, Skim
 from .sharing import for_other_binaries
 from .traits import borrows
 from .types import Types
@@ -35,7 +36,7 @@ _LOOPS = (
 def answer(request: object) -> object:
     if isinstance(request, Save):
         return _save(request)
-    assert isinstance(request, Skim | Check | Choose | Dtypes | Read)
+    assert isinstance(request, Skim | Check | Choose | Complete | Dtypes | Read)
     os.chdir(request.source.folder)
     if isinstance(request, Check):
         parse = Parse(request.source)
@@ -44,6 +45,8 @@ def answer(request: object) -> object:
         parse = Parse(request.source, QUICK, request.types)
         found = (Types(parse)(t) if (t := parse.type_of(cpp)) else None for cpp in request.types)
         return [type_.value.dtype if type_ and type_.value.is_element else "" for type_ in found]
+    if isinstance(request, Complete):
+        return candidates(request)
     if isinstance(request, Choose):
         return choose(request)
     return outline(request.source) if isinstance(request, Skim) else _read(request)

@@ -13,7 +13,7 @@ from typing import Any
 from ...builder import helpers, process
 from ...builder.monitor import Monitor
 from ...errors import JitError, ToolchainError
-from .requests import Check, Choose, Dtypes, Read, Save, Skim
+from .requests import Request
 
 _POLL_S = 0.05
 _ATTEMPTS = 2
@@ -70,7 +70,7 @@ atexit.register(_reader.stop)
 os.register_at_fork(after_in_child=_reader.leave_to_parent)
 
 
-def ask(monitor: Monitor, stage: str, request: Save | Skim | Check | Choose | Dtypes | Read) -> Any:
+def ask(monitor: Monitor, stage: str, request: Request) -> Any:
     with monitor.step(stage), _reader.lock:
         for _ in range(_ATTEMPTS):
             try:

@@ -158,6 +158,12 @@ class Parse:
             elif kind.is_declaration() and not cursor.specialized_template:
                 yield cursor
 
+    def complete(self, line: int, column: int) -> cindex.CodeCompletionResults | None:
+        files = list(self._covered().items())
+        return self.unit.codeComplete(
+            MAIN, line + self._lines_before, column, files, True, include_brief_comments=True
+        )
+
     # Errors
 
     @functools.cached_property

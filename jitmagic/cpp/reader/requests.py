@@ -115,6 +115,29 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Complete:
+    """Find the names that may stand here and start with the word. The answer has Candidates."""
+
+    source: Source
+    line: int
+    column: int  # in bytes, from 1
+    word: str
+    exact: bool  # the word is the whole name
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str
+    kind: str
+    signature: str = ""
+    comment: str = ""
+    rank: int = 50  # as Clang's: the least is the likeliest
+
+
+Request = Save | Skim | Check | Choose | Complete | Dtypes | Read
+
+
+@dataclass(frozen=True)
 class Reading:
     text: str  # the cell as it is to be compiled, with clashing names changed
     errors: frozenset[tuple[int, str]]  # Clang's opinion, each with its line

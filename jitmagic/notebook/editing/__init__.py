@@ -1,0 +1,1 @@
+"""Serves a cell that is still being typed. Nothing here loads or runs its code."""
