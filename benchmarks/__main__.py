@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import data, features, measure, processes, report, safety, together
+from . import data, features, measure, processes, report, safety, together, typing_ahead
 from .kernels import KERNELS, SCALAR, Kernel
 
 _TURNS = 7
@@ -73,6 +73,8 @@ def measure_all(home: str) -> dict[str, Any]:
         "vectorize": step(data.against_vectorize),
         "view": step(data.view_over_array),
         "data": step(data.paths),
+        "ahead": step(typing_ahead.after_a_pause),
+        "completion": step(typing_ahead.completion),
         "openmp": step(measure.openmp_speedup),
         "memory": step(measure.memory),
         "tasks": step(features.small_tasks),

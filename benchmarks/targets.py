@@ -67,6 +67,11 @@ def targets(found: dict[str, Any]) -> Iterator[Target]:
     for case, ratio in found["checks"].items():
         yield f"Checked indexing over unchecked, with {case}", "≤", 1.15, ratio, ""
     yield "Memory that 100,000 calls add (the worst kind of signature)", "≤", 1, max(found["growth"].values()), " MB"
+    ahead = found["ahead"]
+    for pause in 1.0, 0.3:
+        yield _faster(f"In the browser, {pause:g} s after the last key: C++ against cppyy", 2, ahead["cppjit", pause], ahead["cppyy", 0.3])
+        yield _faster("The same for Cython, against `%%cython`", 20, ahead["cythonjit", pause], ahead["cython", 0.3])
+    yield "Tab in a C++ cell", "≤", 100, found["completion"] * 1000, " ms"
     yield "Cython that can be stopped, over `%%cython` with the same flags", "≤", 1.03, found["stopping"], ""
     yield "A loop that calls an earlier cell's function, over one cell", "≤", 1.05, found["inlining"], ""
     yield _share("Editing the last of 30 cells, which uses three, over editing it alone", 1.3, *found["thirty"])

@@ -17,6 +17,7 @@ from .kernels import Kernel
 
 Function = Callable[..., float]
 
+JIT_ARRAYS = "jit::array<const double> x, jit::array<double> out"
 _HEADERS = {"sqrt": "cmath", "std::min": "algorithm", "std::map": "map", "std::string": "string"}
 _BY_HAND = "-O3 -march=native -std=c++20 -fno-math-errno -ffp-contract=off -shared -fPIC"
 
@@ -44,7 +45,7 @@ def cpp_source(kernel: Kernel, name: str, salt: int, arrays: str, opening: str =
     return text.replace("SALT", str(salt)).replace("NAME", name)
 
 
-def _plain_cpp(kernel: Kernel, name: str, salt: int, arrays: str, opening: str = "") -> str:
+def plain_cpp(kernel: Kernel, name: str, salt: int, arrays: str, opening: str = "") -> str:
     includes = "".join(f"#include <{h}>\n" for word, h in _HEADERS.items() if word in kernel.cpp)
     return includes + cpp_source(kernel, name, salt, arrays, opening)
 
@@ -55,7 +56,7 @@ def _python(kernel: Kernel, salt: int, heading: str, declarations: str = "") -> 
 
 
 def cppjit(kernel: Kernel, name: str, salt: int, flags: str = "") -> Function:
-    source = cpp_source(kernel, name, salt, "jit::array<const double> x, jit::array<double> out")
+    source = cpp_source(kernel, name, salt, JIT_ARRAYS)
     return run_cell(f"%%cppjit {flags}\n{source}", "jitmagic")[name]
 
 
@@ -94,7 +95,7 @@ def cppyy(kernel: Kernel, name: str, salt: int) -> Function:
     import cppyy
 
     name = f"{name}_{salt}"  # it cannot redefine a function
-    cppyy.cppdef(_plain_cpp(kernel, name, salt, "const double* x, double* out"))
+    cppyy.cppdef(plain_cpp(kernel, name, salt, "const double* x, double* out"))
     return getattr(cppyy.gbl, name)
 
 
@@ -102,7 +103,7 @@ def tvm_ffi(kernel: Kernel, name: str, salt: int) -> Function:
     from tvm_ffi import cpp
 
     opening = "auto* x = (const double*)a.data_ptr(); auto* out = (double*)b.data_ptr();"
-    source = _plain_cpp(
+    source = plain_cpp(
         kernel, name, salt, "tvm::ffi::TensorView a, tvm::ffi::TensorView b", opening
     )
     return getattr(cpp.load_inline(name=f"{name}_{salt}", cpp_sources=source, functions=name), name)
@@ -111,7 +112,7 @@ def tvm_ffi(kernel: Kernel, name: str, salt: int) -> Function:
 def magicbind(kernel: Kernel, name: str, salt: int) -> Function:
     # It binds no arrays without a copy, so they go by address, which is its cheapest signature.
     opening = "auto* x = (const double*)a; auto* out = (double*)b;"
-    source = _plain_cpp(kernel, name, salt, "long a, long b", opening)
+    source = plain_cpp(kernel, name, salt, "long a, long b", opening)
     function = getattr(run_cell(f"%%magicbind bound\n{source}", "magicbind")["bound"], name)
     return function if kernel.is_scalar else _by_address(function)
 
@@ -119,7 +120,7 @@ def magicbind(kernel: Kernel, name: str, salt: int) -> Function:
 def cppimport(kernel: Kernel, name: str, salt: int) -> Function:
     opening = "auto* x = a.data(); auto* out = b.mutable_data();"
     arrays = "pybind11::array_t<double> a, pybind11::array_t<double> b"
-    source = _plain_cpp(kernel, name, salt, arrays, opening)
+    source = plain_cpp(kernel, name, salt, arrays, opening)
     header = "pybind11" if kernel.is_scalar else "numpy"
     binding = f'PYBIND11_MODULE({name}_{salt}, m) {{ m.def("{name}", &{name}); }}\n'
     text = f"#include <pybind11/{header}.h>\n{source}{binding}"
@@ -137,7 +138,7 @@ def by_cppimport(source: str, module: str) -> Any:
 
 
 def by_hand(kernel: Kernel, name: str, salt: int) -> Function:
-    source = _plain_cpp(kernel, name, salt, "const double* x, double* out")
+    source = plain_cpp(kernel, name, salt, "const double* x, double* out")
     source = source.replace(f"double {name}(", f'extern "C" double {name}(')
     library = f"./{name}_{salt}.so"
     command = ["g++", *_BY_HAND.split(), "-x", "c++", "-", "-o", library]

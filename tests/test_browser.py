@@ -2,15 +2,13 @@
 
 import json
 import os
-import shutil
-import subprocess
-import sys
 import time
 from pathlib import Path
 
-import nbformat
 import pytest
 from helpers import SLOW, WIDGET, environment, unique, write
+
+from benchmarks.lab import command, new_page, open_notebook, replace_text, served, write_notebook
 
 pytestmark = pytest.mark.extra
 
@@ -32,40 +30,13 @@ double axpy(double a, jit::array<const double> x, jit::array<double> y) {
 
 @pytest.fixture
 def lab(tmp_path):
-    folders = {f"JUPYTER_{name}_DIR": tmp_path / name for name in ("RUNTIME", "CONFIG", "DATA")}
-    words = "--no-browser --allow-root --ip=127.0.0.1 --expose-app-in-browser"
-    words += " --LabApp.news_url=None --LabApp.extension_manager=readonly"
-    words += " --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"
-    server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", *words.split()], env=environment(**folders)
-    )
-    try:
-        for _ in range(600):
-            time.sleep(0.1)
-            if list((tmp_path / "RUNTIME").glob("jpserver-*-open.html")):
-                break
-        yield json.loads(next((tmp_path / "RUNTIME").glob("jpserver-*.json")).read_text())
-    finally:
-        server.terminate()
-        server.wait()
-
-
-def run(page, command):
-    page.evaluate("name => { window.jupyterapp.commands.execute(name); }", command)
-
-
-def open_notebook(page, lab):
-    page.goto(f"{lab['url']}lab/tree/demo.ipynb?token={lab['token']}")
-    page.wait_for_function(
-        "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status"
-        " === 'idle' && window.jupyterapp.shell.currentWidget.sessionContext.isReady",
-        timeout=90_000,
-    )
+    with served(tmp_path, environment()) as address:
+        yield address
 
 
 @pytest.mark.parametrize("theme", ["Light", "Dark"])
 def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, theme):
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import expect
 
     settings = tmp_path / "CONFIG/lab/user-settings/@jupyterlab"
     write(
@@ -76,20 +47,13 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
         settings / "apputils-extension/notification.jupyterlab-settings", '{"fetchNews": "false"}'
     )
     slow = f"%%cppjit\n{unique()}{SLOW.replace('<8>', '<30>')}"
-    cells = [nbformat.v4.new_code_cell(source) for source in [*CELLS[:-1], slow, CELLS[-1]]]
-    cells[-2].metadata["jupyter"] = {"source_hidden": True}
-    kernelspec = {"name": "python3", "display_name": "Python 3"}
-    nbformat.write(
-        nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernelspec}), "demo.ipynb"
-    )
+    cells = [*CELLS[:-1], slow, CELLS[-1]]
+    write_notebook(cells, hidden=[slow])
     pictures = Path(os.environ.get("SCREENSHOTS", tmp_path))
-    expect.set_options(timeout=90_000)
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 1700})
+    with new_page(viewport={"width": 1200, "height": 1700}) as page:
         open_notebook(page, lab)
-        run(page, "notebook:run-all-cells")
+        command(page, "notebook:run-all-cells")
         output = page.locator(".jp-CodeCell").nth(len(cells) - 2).locator(".jp-OutputArea")
         label = output.locator(".widget-hbox > .widget-label")
         expect(label).to_contain_text("Compiling")
@@ -103,7 +67,7 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
         page.locator(".jitmagic-annotation summary", has_text="std::hypot").click()
         expect(page.locator(".jitmagic-annotation details[open] .code")).to_contain_text("hypot")
         page.screenshot(path=pictures / f"results-{theme}.png")
-        run(page, "docmanager:save")
+        command(page, "docmanager:save")
         for _ in range(300):
             if "1 error" in Path("demo.ipynb").read_text():
                 break
@@ -115,11 +79,10 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
         expect(output).to_contain_text("Defined spin")
         expect(page.locator(".jitmagic-annotation")).to_have_count(2)
         expect(page.get_by_text("Error displaying widget")).to_have_count(0)
-        browser.close()
 
 
 def test_the_input_box_and_the_stop_button(lab):
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import expect
 
     sources = [
         "%load_ext jitmagic",
@@ -129,17 +92,11 @@ def test_the_input_box_and_the_stop_button(lab):
         "print('sum', add_up())",
         "spin()",
     ]
-    cells = list(map(nbformat.v4.new_code_cell, sources))
-    kernelspec = {"name": "python3", "display_name": "Python 3"}
-    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernelspec})
-    nbformat.write(notebook, "demo.ipynb")
-    expect.set_options(timeout=90_000)
+    write_notebook(sources)
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page()
+    with new_page() as page:
         open_notebook(page, lab)
-        run(page, "notebook:run-all-cells")
+        command(page, "notebook:run-all-cells")
         for prompt, answer in ("Numbers?", "1 2"), ("answer ^D", "^D"):
             expect(page.locator(".jp-Stdin-prompt").last).to_contain_text(prompt)
             page.locator(".jp-Stdin-input").last.fill(answer)
@@ -150,4 +107,66 @@ def test_the_input_box_and_the_stop_button(lab):
         expect(outputs.nth(3)).to_contain_text("spinning")
         page.locator(".jp-NotebookPanel-toolbar [data-command='notebook:interrupt-kernel']").click()
         expect(outputs.nth(3)).to_contain_text("KeyboardInterrupt")
-        browser.close()
+
+
+_CELL = "window.jupyterapp.shell.currentWidget.model.cells.get"
+_WATCH_FOR_BUSY = """() => {
+    const context = window.jupyterapp.shell.currentWidget.sessionContext;
+    context.statusChanged.connect((_, status) => { window.wasBusy ||= status === "busy"; });
+}"""
+
+
+@pytest.mark.parametrize("app", ["jupyterlab", "notebook"])
+def test_typing_cpp(tmp_path, app):
+    from playwright.sync_api import expect
+
+    write_notebook(
+        ["%load_ext jitmagic", "", "%%cythonjit\ncdef int n = 1", "print('is', twice(21))"]
+    )
+    with served(tmp_path, environment(), app) as address, new_page() as page:
+        open_notebook(page, address)
+        cells, keys = page.locator(".jp-CodeCell"), page.keyboard
+        expect(cells.nth(2).locator(".cm-line span", has_text="cdef")).to_have_text("cdef")
+        assert page.evaluate(f"{_CELL}(2).mimeType") == "text/x-cython"
+        cells.first.locator(".cm-content").click()
+        keys.press("Shift+Enter")
+        expect(cells.first.locator(".jp-InputPrompt")).to_have_text("[1]:")
+
+        replace_text(page, 1, "%%cppjit")
+        expect(cells.nth(1).locator(".cm-content")).to_have_attribute("data-language", "cpp")
+        page.evaluate(_WATCH_FOR_BUSY)
+        keys.type("\n// Hi\n#include <cmath>\nint twice(int number) {\nint k = 2;\nold")
+        keys.press("Control+/")
+        keys.type("\nreturn k * numbr;\n}")
+        body = "%%cppjit\n// Hi\n#include <cmath>\nint twice(int number) {\n    int k = 2;\n    // old\n    return k * numbr;\n}"
+        assert page.evaluate(f"{_CELL}(1).sharedModel.getSource()") == body
+        mark = page.locator(".jitmagic-error")
+        expect(mark).to_have_text("numbr")
+        assert "declared" in mark.get_attribute("title")
+        assert not page.evaluate("window.wasBusy")
+
+        for key in "ArrowUp", "End", "ArrowLeft", "Backspace":
+            keys.press(key)
+        for _ in range(30):  # the first may take longer than JupyterLab waits
+            keys.press("Tab")
+            page.wait_for_timeout(1500)
+            if page.locator(".jp-Completer-item:visible").count():
+                keys.press("Enter")
+            if "k * number;" in cells.nth(1).inner_text():
+                break
+        expect(cells.nth(1)).to_contain_text("k * number;", timeout=1000)
+        keys.press("Shift+Tab")
+        expect(page.locator(".jp-Tooltip")).to_contain_text("int number")
+        keys.press("Escape")
+        expect(page.locator(".jitmagic-warning, .jitmagic-error")).to_have_count(0)
+        replace_text(
+            page, 1, f"%%cppjit\n{unique()}int twice(int n) {{ return 2 * n; }}\n#warning built"
+        )
+        expect(page.locator(".jitmagic-warning")).to_be_visible()
+        for _ in range(3):
+            keys.press("Shift+Enter")
+        expect(cells.nth(1)).to_contain_text("cached")
+        expect(cells.nth(3)).to_contain_text("is 42")
+
+        replace_text(page, 1, "x = 1")
+        expect(cells.nth(1).locator(".cm-content")).to_have_attribute("data-language", "python")
