@@ -260,6 +260,10 @@ def test_a_hundred_stops_and_a_hundred_crashes(cells):
         call = chance.choice(list(FAILURES))
         assert FAILURES[call] in cells.run(call, fails=True).error
         assert_all_is_well(cells)
+    # ipykernel has a socket for each thread that printed, and closes the dead ones' every 10 s.
+    deadline = time.monotonic() + 25
+    while process.num_fds() > before[1] and time.monotonic() < deadline:
+        time.sleep(0.5)
     assert process.num_threads() <= before[0] and process.num_fds() <= before[1]
 
 
