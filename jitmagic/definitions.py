@@ -80,8 +80,15 @@ class Definitions:
             for name in {name_in(key), *found.piece.names} & set(found.piece.names):
                 self._by_name[name].append(found)
 
-    def names(self) -> list[str]:
-        return [name for name, found in self._by_name.items() if not found[0].piece.is_private]
+    def names_in(self, namespace: str) -> set[str]:
+        """It is empty for the global one, and else ends with `::`."""
+        names: set[str] = set()
+        for key, found in self.newest.items():
+            path = key.partition("(")[0].removeprefix("::")
+            if path.startswith(namespace) and not found.piece.is_private:
+                inner, is_deeper, _ = path.removeprefix(namespace).partition("::")
+                names.update([inner] if is_deeper else found.piece.names)
+        return {name for name in names if name.isidentifier()}
 
     def called(self, name: str) -> list[Definition]:
         return self._by_name.get(name, [])

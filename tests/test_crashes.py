@@ -252,6 +252,7 @@ def test_the_stop_button_in_a_subshell(cells, call):
 @pytest.mark.extra
 def test_a_hundred_stops_and_a_hundred_crashes(cells):
     chance, process = random.Random(0), psutil.Process(cells.value("__import__('os').getpid()"))
+    cells.run("import numpy")  # which starts threads of its own
     assert_all_is_well(cells)
     before = process.num_threads(), process.num_fds()
     for turn in range(100):

@@ -11,6 +11,7 @@ from helpers import SLOW, Kernel, unique, write
 
 EARLIER = """%%cppjit -n shapes
 struct Body { double mass; std::vector<double> path; private: int secret; };
+namespace geo { enum { SIDES = 4 }; int area(int w) { return w * w; } }
 // The energy of a spring.
 double potential(double x, double k = 1) { return k * x * x; }"""
 
@@ -61,6 +62,9 @@ def drafted(kernel, text):
         ("\nauto x = std::acc|", "accumulate", "access"),
         (" --op\ndouble f(double python) { return p|", "potential", "python_only"),
         ("\nint f() { return pyth|", None, "python_only"),
+        ("\nint f() { return 1 >geo::|", "area", "potential"),
+        ("\nint f() { return ge|", "geo", "area"),
+        ('\nint f() { puts("pot|', None, "potential"),
         ("\n// the p|", None, "potential"),
         ("\n#include <unordered_m|", "unordered_map>", "vector>"),
         ('\n#include "sha|', 'shapes.h"', "shapes"),
@@ -86,6 +90,7 @@ def test_tab_is_pythons_in_other_cells(kernel):
         ("double f() { return potential(sin(1), |", "double potential(double x, double k = 1)"),
         ("double f() { return poten|tial(1); }", "The energy of a spring."),
         ("/// Twice it.\nint g(int n);\nint f() { return g(|); }", "int g(int n)\n    Twice it."),
+        ("void f() { std::vector<int> v(|3); }", "vector(size_type n"),
         ("void f(Body b) { b.path.resize(|", "void resize(size_type new_size)"),
     ],
 )

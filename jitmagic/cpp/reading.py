@@ -135,7 +135,7 @@ def dtypes(units: Units, space: Workspace, text: str, types: tuple[str, ...]) ->
 def candidates(
     units: Units, space: Workspace, line: int, column: int, word: str, exact: bool
 ) -> list[Candidate]:
-    source = _over_prelude(units, space, max(units.tier, "everything", key=prelude.rank))
+    source = _over_prelude(units, space, units.tier)
     request = Complete(
         replace(source, text=units.recipe.numbered_source), line, column, word, exact
     )

@@ -1,7 +1,6 @@
 """The names that may stand at a place in a cell, which need not be valid."""
 
 import bisect
-import itertools
 import re
 from dataclasses import replace
 
@@ -27,14 +26,16 @@ def candidates(request: Complete) -> list[Candidate]:
     results, word = answer.results, request.word
     # There are thousands, and each costs several calls to read.
     cindex.conf.lib.clang_sortCodeCompletionResults(results.results, len(results))
+    lowest = _order(word) if request.exact else word.lower()
+    highest = lowest if request.exact else f"{lowest}\uffff"
     places = range(len(results))
-    first = bisect.bisect_left(places, word.lower(), key=lambda n: _name(results[n]).lower())
-    named = ((_name(results[n]), results[n]) for n in places[first:])
+    first, last = (
+        find(places, bound, key=lambda n: _order(_name(results[n])))
+        for find, bound in ((bisect.bisect_left, lowest), (bisect.bisect_right, highest))
+    )
     found = [
         (name, result)
-        for name, result in itertools.takewhile(
-            lambda pair: pair[0].lower().startswith(word.lower()), named
-        )
+        for name, result in ((_name(results[n]), results[n]) for n in places[first:last])
         if (name == word if request.exact else _is_offered(name, word))
         and str(result.string.availability) in ("Available", "Deprecated")
     ]
@@ -46,6 +47,11 @@ def candidates(request: Complete) -> list[Candidate]:
         Candidate(name, _kind(r), _signature(r.string), r.string.briefComment, r.string.priority)
         for name, r in found
     ]
+
+
+def _order(name: str) -> str:
+    """Clang puts last those with no name, which are the overloads of the call at that place."""
+    return name.lower() or "\U0010ffff"
 
 
 def _is_offered(name: str, word: str) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from IPython.core.completer import Completion
@@ -19,6 +20,8 @@ lazy from ...project import Project
 lazy from ...session import current
 
 _HEADER = re.compile(r'\s*#\s*include\s*([<"])[^>"]*?([^>"/]*)')
+# Half-written text has errors, for which each smaller prelude would be tried in vain.
+_LARGEST_PRELUDE = "#include <random>\n"
 _QUALIFIED = re.compile(r"(\.|->|::)\s*\Z")
 
 
@@ -64,21 +67,22 @@ def _completions(
     header = _HEADER.fullmatch(line)
     word = header[2] if header else re.split(r"\W", line)[-1]
     start = offset - len(word)
+    if not header and _is_in_prose(text, start):
+        return start, ()
     found = {c.name: c for c in reversed(_candidates(unfinished, text, start, word, exact=False))}
     if header:
         others = [Candidate(f'{name}.h"', "cell") for name in current.named if header[1] == '"']
-    elif found or not _is_in_prose(text, start):
-        names = () if _QUALIFIED.search(before[:start]) else current.definitions.names()
+    else:  # Clang is given only what the cell already uses
+        path = re.split(r"[^\w:.>]|(?<!-)>|(?<!:):(?!:)", line.removesuffix(word))[-1]
+        names = current.definitions.names_in(path.removeprefix("::"))
         others = [Candidate(name, "cell") for name in names]
-    else:
-        others = []
     found = {c.name: c for c in others if c.name.startswith(word)} | found
     return start, sorted(found.values(), key=lambda c: (c.rank, c.name))
 
 
 def _is_in_prose(text: Text, offset: int) -> bool:
-    """In a comment or a string."""
-    marked = f"{text.whole[text.body_start : offset]}\0{text.whole[offset:]}"
+    """In a comment or a string, which may not be closed yet."""
+    marked = f'{text.whole[text.body_start : offset]}\0"*/'
     return "\0" not in lexical.code_only(marked)
 
 
@@ -93,6 +97,7 @@ def _names_in_question(text: Text, offset: int) -> list[tuple[int, int]]:
     for bracket in opened[-1:]:
         callee = re.sub(r"(<[^()]*>)?\s*\Z", "", text.whole[:bracket])
         spans += [(start, end) for start, end in words if end == len(callee)]
+        spans.append((bracket + 1, bracket + 1))  # Clang lists a variable's constructors there
     return spans
 
 
@@ -124,6 +129,7 @@ def _candidates(
     for with_line in True, False:  # the magic's line may be half written too
         with contextlib.suppress(JitError):
             recipe = unfinished.recipe(text, with_line)
+            recipe = replace(recipe, source=recipe.source + _LARGEST_PRELUDE)
             with unfinished.new_build(recipe) as build, build.cache.scratch() as path:
                 project = Project.of(build, with_other_cells(build, recipe), "c++")
                 space = Workspace(build, path)
