@@ -78,7 +78,7 @@ def measure_all(home: str) -> dict[str, Any]:
         "openmp": step(measure.openmp_speedup),
         "memory": step(measure.memory),
         "tasks": step(features.small_tasks),
-        "libraries": step(features.library_edits),
+        "libraries": processes.once("", features.library_edits),
         "features": step(features.in_a_kernel)
         | step(features.from_the_shell)
         | step(features.from_python),

@@ -53,6 +53,7 @@ class Cutter:
         self._code = self._editor.code
         self._directives = list(directives(parse, self._code, request.given))
         self._spans = [s for s in spans(parse, self._code) if not is_main(s.cursors[0])]
+        self._prototypes = [span for span in self._spans if not span.is_definition]
         self._defined_at = {k: s.start for s in self._spans if s.is_definition for k in s.keys}
         self._known: dict[str, dict[str, None]] = defaultdict(dict)
         self._classes: set[str] = set()
@@ -110,7 +111,7 @@ class Cutter:
         )
 
     def _piece(self, span: Span) -> Piece:
-        written = [s for s in self._spans if not s.is_definition and s.keys == span.keys]
+        written = [s for s in self._prototypes if s.keys == span.keys]
         earlier = [other for other in written if other.start < span.start]
         first = self._editor.line(span.start)
         body = self._text(span, first)
