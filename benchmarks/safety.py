@@ -48,7 +48,7 @@ _CONTAINERS = {
 _REPEATED = """
 [[gnu::noinline]] static double once(PARAMETERS, long n) { BODY }
 void repeated(PARAMETERS, long n, int times) {
-    for (volatile double sink; times--;) { sink = once(x, out, code, start, n); asm volatile("" ::: "memory"); }
+    for ([[maybe_unused]] volatile double sink; times--;) { sink = once(x, out, code, start, n); asm volatile("" ::: "memory"); }
 }"""
 _SIGNATURES = """
 const char* label = "demo"; static double scratch[2 * 2];
