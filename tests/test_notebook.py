@@ -193,7 +193,7 @@ def test_unloading_and_reloading(tmp_path):
         loaded = kernel.value(hooks)
         kernel.run("%unload_ext jitmagic")
         assert "not found" in kernel.run("%%cppjit\nint x;").err
-        assert kernel.value(hooks) == loaded - 3
+        assert kernel.value(hooks) == loaded - 5
         kernel.run("%load_ext jitmagic\n%reload_ext jitmagic")
         kernel.run("%%cppjit\nint added() { return 2; }")
         assert kernel.value(f"[kept(), added(), {hooks}]") == [1, 2, loaded]
