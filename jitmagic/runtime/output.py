@@ -23,6 +23,13 @@ def deliver(is_flushed: bool) -> None:
             flush()
 
 
+def deliver_from_foreign_thread() -> None:
+    """ipykernel keeps a socket for each thread that prints, and sees only Python's threads end."""
+    ours = threading.Thread(target=deliver, args=(True,), name="jitmagic output", daemon=True)
+    ours.start()
+    ours.join()
+
+
 def deliver_whole_lines() -> bytes:
     """Returns the unfinished line at the end of stdout's text."""
     with _lock:

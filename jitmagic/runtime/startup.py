@@ -36,6 +36,7 @@ def start_runtime(scratch: str, code: bytes, crash_notes: str) -> None:
         functions = {name: getattr(hooks, name) for name in hooks.__all__}
         functions |= {name: getattr(crashes, name) for name in ("crashed", "thrown", "show_error")}
         functions |= {"deliver_output": output.deliver, "read_input": prompting.read_input}
+        functions["deliver_threads_output"] = output.deliver_from_foreign_thread
         assert native
         native.set_hooks(types.SimpleNamespace(**functions))
         if opened:

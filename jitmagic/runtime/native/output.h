@@ -95,7 +95,8 @@ COLD void* drain(void* unused) {
         pthread_mutex_unlock(&output.lock);
         if (more) {
             PyGILState_STATE gil = PyGILState_Ensure();
-            deliver_output(true);
+            Py_XDECREF(PyObject_CallMethod(jitmagic_hooks, "deliver_threads_output", NULL));
+            PyErr_Clear();
             PyGILState_Release(gil);
         }
     }
