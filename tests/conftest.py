@@ -16,7 +16,7 @@ WARM_UP = """
 import jitmagic
 from jitmagic.builder import background
 
-for body in "", "std::vector<int> v;", "std::map<int, int> m;", "std::cout << 1;":
+for body in "", "std::vector<int> v;", "std::map<int, int> m;", "std::string s;", "std::cout << 1;", "std::bitset<1> b;":
     jitmagic.compile_cpp(f"void f() {{ {body} }}", quiet=True)
 jitmagic.compile_cython("x = 1", quiet=True)
 background.wait()

@@ -20,7 +20,7 @@ needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 
 
 def test_macos_flags():
-    clang = Compiler(("clang++",), "c++", "clang", "", "", (), (), ())
+    clang = Compiler(("clang++",), "c++", "clang", "", "", (), (), (), "")
     threads = flags.openmp(clang, "darwin")
     assert threads.code == ("-Xpreprocessor", "-fopenmp") and "-lomp" in threads.link
     assert flags.shared_library("darwin") == ["-bundle", "-undefined", "dynamic_lookup"]

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 lazy import filelock
 
-from ..errors import CacheError, JitError
+from ..errors import CacheError, CompileError, JitError
 from ..reporting import Reporter
 from . import process, upkeep
 from .cache import Cache, Entry, lease, read_entry, release
@@ -75,6 +75,7 @@ class Build:
         self._leases: list[int] = []
         self._used: list[Entry[Any]] = []
         self._verified: set[Any] = set()
+        self._found: dict[tuple[str, str], Entry[Any]] = {}
         self._reasons: dict[tuple[str, str], str] = {}
 
     def __enter__(self) -> Self:
@@ -87,7 +88,7 @@ class Build:
             self.monitor.log.save(self.cache, error)
         if self.made and self.cache.seems_full():
             upkeep.make_room(self.cache, only_drafts=self.is_draft)
-        if self.later and error is None:
+        if self.later and (error is None or isinstance(error, CompileError)):
             background.submit({task.address: task for task in self.later}, self.cache)
 
     def get[T](self, task: Task[T]) -> Entry[T]:
@@ -101,6 +102,8 @@ class Build:
         return [entry or next(made) for entry in found]
 
     def find[T](self, task: Task[T]) -> Entry[T] | None:
+        if known := self._found.get(task.address):
+            return known
         subject, key = task.address
         paths = self.cache.candidates(subject)
         reasons = []
@@ -111,6 +114,7 @@ class Build:
                     self.monitor.log.add(f"{task.label}: cached")
                     for diagnostic in found.shown:
                         self.monitor.show(diagnostic)
+                    self._found[task.address] = found
                     return found
                 reasons.append(found)
         self._reasons[task.address] = reasons[0] if reasons else _difference(task, paths)
@@ -154,6 +158,7 @@ class Build:
                 # Leases do not stop rm -r, and some file systems ignore them.
                 lost = [entry for entry in self._used if not entry.is_intact()]
                 self._used = [entry for entry in self._used if entry not in lost]
+                self._found.clear()
                 if attempt == _ATTEMPTS or not (lost or isinstance(error, FileNotFoundError)):
                     raise
         raise AssertionError("unreachable")
@@ -191,6 +196,7 @@ class Build:
         for path in () if self.is_draft else older[0 if task.forced else _VARIANTS_KEPT :]:
             self.cache.remove(path)
         self.made.append(task)
+        self._found.pop(task.address, None)
         self._used.append(entry)
         return entry
 

@@ -13,6 +13,7 @@ _COARSE_TICK_NS = 2_000_000_000
 _UNSETTLED = "unsettled"  # the digest of a file that changed under the build; it matches nothing
 
 _digests: dict[str, tuple[str, str]] = {}
+_listings: dict[str, tuple[frozenset[str], str]] = {}
 
 
 def digest_text(*parts: str) -> str:
@@ -28,6 +29,12 @@ def _is_coarse(status: os.stat_result) -> bool:
     return status.st_ctime_ns % 1_000_000_000 == 0
 
 
+def _is_settled(status: os.stat_result) -> bool:
+    """A second write within one tick of the file system's clock would leave the stamp as it is."""
+    tick = _COARSE_TICK_NS if _is_coarse(status) else _CLOCK_TICK_NS
+    return time.time_ns() - status.st_ctime_ns > tick
+
+
 def fingerprint(path: str) -> tuple[str, str]:
     """The file's digest, and a stamp that stands for it while it is equal ("" if none can)."""
     status = os.stat(path)
@@ -35,9 +42,7 @@ def fingerprint(path: str) -> tuple[str, str]:
     known = _digests.get(path)
     if known and known[1] == stamp:
         return known
-    # A second write within one tick of the file system's clock would leave the stamp as it is.
-    tick = _COARSE_TICK_NS if _is_coarse(status) else _CLOCK_TICK_NS
-    settled = time.time_ns() - status.st_ctime_ns > tick
+    settled = _is_settled(status)
     hasher = xxhash.xxh3_128()
     with open(path, "rb", buffering=0) as file:
         while chunk := file.read(2**18):
@@ -81,12 +86,12 @@ class Inputs:
 
     def add_missing(self, directory: str, names: Iterable[str], folder: str) -> None:
         """Record that a search did not find `names`, which may have slashes, in `directory`."""
-        present = _listing(os.path.join(folder, directory)) | {".", ".."}
+        present = _listing(os.path.join(folder, directory))
         deeper: dict[str, list[str]] = {}
         missing = set()
         for name in names:
             first, _, rest = name.partition("/")
-            if first not in present:
+            if first not in present and first not in (".", ".."):
                 missing.add(first)
             elif rest:
                 deeper.setdefault(first, []).append(rest)
@@ -116,19 +121,28 @@ class Inputs:
                     return f"{os.path.normpath(path)} changed{during}"
                 verified.add((path, digest))
         for directory, names in self.absent.items():
-            location = os.path.join(folder, directory)
+            location, fact = os.path.join(folder, directory), (directory, frozenset(names))
+            if fact in verified:
+                continue
             if len(names) < 8:
-                found = {name for name in names if os.path.lexists(f"{location}/{name}")}
+                found = frozenset(n for n in names if os.path.lexists(f"{location}/{n}"))
             else:
                 found = _listing(location).intersection(names)
             if found:
                 path = os.path.normpath(os.path.join(directory, min(found)))
                 return f"{path} is new, and may be found first"
+            verified.add(fact)
         return None
 
 
-def _listing(directory: str) -> set[str]:
+def _listing(directory: str) -> frozenset[str]:
     try:
-        return set(os.listdir(directory))
+        status = os.stat(directory)
+        names, stamp = _listings.get(directory, (frozenset(), ""))
+        if stamp != _stamp(status):
+            stamp = _stamp(status) * _is_settled(status)
+            names = frozenset(os.listdir(directory))
+            _listings[directory] = names, stamp
     except OSError:
-        return set()
+        return frozenset()
+    return names

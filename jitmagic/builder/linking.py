@@ -8,15 +8,14 @@ from ..diagnostic import Diagnostic
 from ..errors import compile_error, missing_symbols
 from . import advice, search
 from .build import Workspace
+from .link_line import link_command
 from .toolchain import Compiler
 
 
 def link(
     space: Workspace, compiler: Compiler, objects: Sequence[str], flags: Sequence[str], output: str
 ) -> None:
-    chosen = any(flag.startswith(("-fuse-ld", "-flto")) for flag in flags)
-    command = [*compiler.command, *(() if chosen else compiler.linker), *objects, *flags]
-    status, text = space.run("Linking", [*command, "-o", output])
+    status, text = space.run("Linking", link_command(space, compiler, objects, flags, output))
     if status:
         advice.raise_if_incomplete(text, compiler.family)
         if missing := re.findall(r"undefined (?:reference to|symbol:) [`']?([^'\n]+)", text):

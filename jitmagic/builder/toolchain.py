@@ -43,9 +43,15 @@ class Compiler:
     identity: str  # a digest of its programs and its predefined macros
     include_dirs: tuple[str, ...]
     library_dirs: tuple[str, ...]
-    linker: tuple[str, ...]  # flags that choose the fastest one
+    linker_flags: tuple[str, ...]  # they choose the fastest one
+    linker: str  # its path, where the driver tells that
     libcxx: bool = False
     identity_macros: Mapping[str, str] = field(default_factory=dict)  # how code tells it apart
+
+    @property
+    def standard_headers(self) -> str:
+        """The folder of the C++ library's."""
+        return next((f for f in self.include_dirs if os.path.isfile(f"{f}/vector")), "")
 
     def key(self) -> dict[str, str]:
         key = {"the compiler": f"{self.version} {self.identity}", "the CPU": cpu_features()}
@@ -65,8 +71,9 @@ def find_compiler(build: Build, dialect: Dialect, choice: str | None) -> Compile
     return build.get(Task("compiler probe", repr((command, dialect)), key, probe)).value
 
 
-def python_includes() -> list[str]:
-    folders = list(dict.fromkeys(sysconfig.get_path(name) for name in ("include", "platinclude")))
+@functools.cache
+def python_includes() -> tuple[str, ...]:
+    folders = tuple(dict.fromkeys(sysconfig.get_path(name) for name in ("include", "platinclude")))
     if not any(os.path.exists(os.path.join(folder, "Python.h")) for folder in folders):
         raise ToolchainError(f"Python.h is not in {folders[0]}. {advice.install('python')}")
     return folders
@@ -138,9 +145,10 @@ def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> Comp
     libraries = [] if zig else _library_dirs(command, space)
     linker = [] if zig else _fastest_linker(command, space)
 
+    program = "" if zig or sys.platform != "linux" else _linker_program(command, linker, space)
     # The driver, whatever a wrapper hands over to, and the programs that the driver runs.
     named = re.findall(r'^(?:COLLECT_GCC=| "?)(\S+?)"?(?: -|$)', output, re.MULTILINE)
-    programs = _programs([*command, *named, "as", "ld", *(f"ld.{f[9:]}" for f in linker)])
+    programs = _programs([*command, *named, "as", program or "ld"])
     space.depend_on(programs)
     digests = [space.inputs.files[path][0] for path in programs if path in space.inputs.files]
     for directory in filter(None, os.environ.get("PATH", "").split(os.pathsep)):
@@ -155,7 +163,8 @@ def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> Comp
             os.path.normpath(line.strip()) for line in search.split("\n") if line[:1] == " "
         ),
         library_dirs=tuple(libraries),
-        linker=tuple(linker),
+        linker_flags=tuple(linker),
+        linker=program,
         libcxx=zig or sys.platform == "darwin" or "/c++/v1" in search,
         identity_macros={name: defined[name] for name in IDENTITY_MACROS if name in defined},
     )
@@ -189,3 +198,9 @@ def _fastest_linker(command: tuple[str, ...], space: Workspace) -> list[str]:
         if shutil.which(f"ld.{name}") and space.run("Inspecting the compiler", trial)[0] == 0:
             return [flag]
     return []
+
+
+def _linker_program(command: tuple[str, ...], choice: list[str], space: Workspace) -> str:
+    name = "".join(["ld", *(f".{flag.removeprefix('-fuse-ld=')}" for flag in choice)])
+    said = space.run("Inspecting the compiler", [*command, f"-print-prog-name={name}"])[1]
+    return shutil.which(said.strip()) or ""

@@ -62,11 +62,7 @@ class BoundCell:
     def _made(
         cls, units: Units, instance: Instance | None, space: Workspace, run: Run, listing: bool
     ) -> BoundCell:
-        units = (
-            replace(units, tier=max(units.tier, instance.tier, key=prelude.rank))
-            if instance
-            else units
-        )
+        units = units.with_prelude(instance.tier) if instance else units
         units, found = reading.read(units, space, instance, loops=listing)
         _check(instance, found)
         is_shared = bool(found.interface.statics or found.interface.polymorphic)
@@ -83,11 +79,11 @@ class BoundCell:
         shared = Part(glue, True, units.shared_glue, run_shared)
         if found.errors:  # the cell is most likely wrong, and its glue would only add echoes
             with _hinting(found):
-                own.run(own.unit_with(""))
+                own.run(units.bound(found.linkable, Checked(), ""))
         emitted = own.emitted
         jobs = [shared.compile] if shared.emitted.slots and not listing else []
         error, *_ = space.monitor.parallel(lambda: own.attempt(emitted), *jobs)
-        if error and prelude.rank(units.tier) < prelude.rank("everything"):
+        if error and not prelude.is_last(units.tier):
             # Clang instantiates no template's body, and so cannot tell which headers those need.
             return cls._made(replace(units, tier="everything"), instance, space, run, listing)
         if error and found.checked.text and own.attempt(replace(emitted, text="")):

@@ -41,6 +41,20 @@ def includes(text: str) -> list[str]:
     return re.findall(r'(?m)^\s*#\s*include\s*([<"][^>"\n]+)', without_comments(text))
 
 
+def library_includes(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset(name[1:] for text in texts for name in includes(text) if name[0] == "<")
+
+
+def without_includes(text: str, headers: Collection[str]) -> str:
+    """Every offset stays as it was."""
+
+    def blank(found: re.Match[str]) -> str:
+        return " " * len(found[0]) if found["name"] in headers else found[0]
+
+    directive = r"(?m:^[ \t]*#[ \t]*include[ \t]*<(?P<name>[^>\n]+)>)"
+    return re.sub(f"(?s){directive}|{_TOKENS.pattern}", blank, text) if headers else text
+
+
 def define_lines(macros: Iterable[str]) -> str:
     """-D arguments as directives."""
     parts = (macro.partition("=") for macro in macros)

@@ -5,7 +5,6 @@ The library's own checks cannot serve: they give no index, size or line, and its
 """
 
 import functools
-import os
 import re
 from pathlib import Path
 
@@ -29,6 +28,11 @@ _SUBSCRIPT = re.compile(
     r"operator\[\] ?\(size_type (?P<name>__\w+)\)(?P<const>\s*const\b)?"
     r"(?P<space>\s*)(?:noexcept|\w*_NOEXCEPT)?(?P<more>\s*)(?P<end>[{;])"
 )
+_WIDE_CONVERSIONS = "#if defined(_GLIBCXX_USE_WCHAR_T) && _GLIBCXX_USE_C99_WCHAR"
+_WIDE_LITERAL = re.compile(
+    r"(?m)^ +_GLIBCXX_DEFAULT_ABI_TAG.*\n +inline basic_string<(wchar_t|char\d+_t)>\n"
+    r' +operator"" ?s\(.*\)\n +\{.*\}$'
+)
 _DESTRUCTOR_CALL = re.compile(r"(?m)(?:^|(?<=\{))(\s*)([\w.]+)(->|\.)~(\w+)\(\);")
 
 
@@ -43,13 +47,14 @@ def flags(space: Workspace, compiler: Compiler, checks: bool, reports: bool) -> 
 
 
 def _copy(compiler: Compiler, names: tuple[str, ...], space: Workspace) -> None:
-    home = next((f for f in compiler.include_dirs if os.path.isfile(f"{f}/vector")), "")
+    home = compiler.standard_headers
     for name in names if home else ():
         if (original := Path(home, name)).is_file():
             space.depend_on([str(original)])
             text = original.read_text(encoding="utf-8")
             changed = _checking(name, text) if name in _INDEXED else _reporting(text)
             if changed != text:
+                changed = _without_wide_strings(changed)
                 copy = Path(space.output(name))
                 copy.parent.mkdir(exist_ok=True)
                 copy.write_text(_in_place_of(original, name, changed), encoding="utf-8")
@@ -66,6 +71,13 @@ def _checking(name: str, text: str) -> str:
         return head + rest + check * (found["end"] == "{")
 
     return _SUBSCRIPT.sub(checked, text)
+
+
+def _without_wide_strings(text: str) -> str:
+    """These wait for the last tier, or GCC would instantiate five kinds of string in each build."""
+    is_wanted = "(!defined(JIT_GLUE) || defined(JIT_PRELUDE_EVERYTHING))"
+    text = text.replace(_WIDE_CONVERSIONS, f"{_WIDE_CONVERSIONS} && {is_wanted}")
+    return _WIDE_LITERAL.sub(rf"#if {is_wanted}\n\g<0>\n#endif", text)
 
 
 def _reporting(text: str) -> str:

@@ -14,7 +14,7 @@ from ..errors import CompileError, OptionError
 from ..pieces import Checked, Choice, Node
 from ..product import EXECUTABLE, LIBRARY, Built, GlueSources, Row
 from ..project import Project
-from . import library_headers, listing, prelude, reading
+from . import library_headers, listing, reading
 from .bound import BoundCell
 from .reader.requests import Instance, Outline
 from .setup import refuse_state, units_for
@@ -61,8 +61,8 @@ def make_listing(project: Project, space: Workspace) -> list[Row]:
 def make_dtypes(
     project: Project, glue: GlueSources, types: tuple[str, ...], space: Workspace
 ) -> list[str]:
-    tier = max(glue.tier, "everything", key=prelude.rank)  # which has std::complex
-    return reading.dtypes(replace(units_for(project, space), tier=tier), space, glue.text, types)
+    units = units_for(project, space).with_prelude("everything")  # which has std::complex
+    return reading.dtypes(units, space, glue.text, types)
 
 
 def make_choice(
@@ -86,10 +86,9 @@ def _outlined(
     units = units_for(project, space, offered)
     outline = reading.outline(units, space)
     if project.options.cuda or outline.has_kernel:
-        tier = (
-            units.tier if units.eigen else "everything"
-        )  # Clang cannot read kernels well enough to choose
-        units = replace(units, compiler=cuda.find_nvcc(space.build, units.host), tier=tier)
+        # Clang cannot read kernels well enough to choose a prelude.
+        nvcc = cuda.find_nvcc(space.build, units.host)
+        units = replace(units.with_prelude("everything"), compiler=nvcc)
     is_program = outline.has_main and not (project.options.bind or instance)
     return units, replace(outline, kind="program") if is_program else outline
 

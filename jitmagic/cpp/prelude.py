@@ -9,7 +9,8 @@ from pathlib import Path
 from . import lexical
 
 INCLUDE = os.path.join(os.path.dirname(__file__), "include")
-TIERS = ("numbers", "sequences", "containers", "everything")  # a library's prelude adds to the last
+# A library's prelude adds to the last.
+TIERS = ("numbers", "sequences", "containers", "strings", "streams", "everything")
 _SLOW_HEADER = r"\w+|bits/stdc\+\+\.h"
 
 
@@ -33,10 +34,13 @@ def from_here(tier: str) -> tuple[str, ...]:
     return TIERS[rank(tier) :] or (tier,)
 
 
-def for_includes(texts: Iterable[str]) -> str:
-    """The least tier that spares these texts from compiling a C++ library's header themselves."""
-    names = (name[1:] for text in texts for name in lexical.includes(text) if name[0] == "<")
-    slow = (name for name in names if re.fullmatch(rf"{_SLOW_HEADER}|.*\.h[px]+", name))
+def is_last(tier: str) -> bool:
+    return rank(tier) >= len(TIERS) - 1
+
+
+def for_includes(headers: Iterable[str]) -> str:
+    """The least tier that spares a cell from compiling a C++ library's header itself."""
+    slow = (name for name in headers if re.fullmatch(rf"{_SLOW_HEADER}|.*\.h[px]+", name))
     return max(
         (_tiers_of_headers().get(name, TIERS[-1]) for name in slow), key=rank, default=TIERS[0]
     )

@@ -1,18 +1,12 @@
 """Has Clang read a cell, over the least prelude with which the cell makes sense."""
 
-import functools
 import os
 import re
 from dataclasses import replace
 
-from ..builder.build import Task, Workspace
-from ..builder.flags import Flags
-from ..builder.inputs import fingerprint
-from ..builder.toolchain import Compiler
-from ..builder.versions import package_folder
+from ..builder.build import Workspace
 from ..pieces import Checked, Choice, Node
-from ..support import NATIVE
-from . import constants, lexical, prelude
+from . import constants, lexical, parsing, prelude, tiers
 from .reader import client
 from .reader.requests import (
     Candidate,
@@ -25,23 +19,10 @@ from .reader.requests import (
     Outline,
     Read,
     Reading,
-    Save,
     Skim,
-    Source,
 )
 from .units import Units
 
-_SAVED = "prelude.pch"
-_FIXED = (
-    "-nostdinc", "-w", "-ferror-limit=0", "-fno-spell-checking", "-fno-builtin", "-DJIT_READING",
-    "-Wno-everything",
-)  # fmt: skip
-# The flags that change what code means. Clang may not know the others.
-_MEANINGFUL = re.compile(
-    r"-(std=|U|O|pthread|m(arch|cpu)=native|m(no-)?(avx|sse|fma|bmi|popcnt)|"
-    r"f(no-)?((un)?signed-char|short-enums|short-wchar|char8_t|rtti|exceptions|fast-math)$)"
-)
-_TAKES_A_PATH = ("-include", "-iquote", "-idirafter", "-imacros")
 _FEATURE_TEST = re.compile(r"__has_(?:builtin|attribute|cpp_attribute) *\([\w: ]+\)")
 _MAY_CHANGE_THE_KIND = re.compile(r"\bmain\b|_MODULE\b|__global__")
 
@@ -49,7 +30,7 @@ _MAY_CHANGE_THE_KIND = re.compile(r"\bmain\b|_MODULE\b|__global__")
 def outline(units: Units, space: Workspace) -> Outline:
     if not _MAY_CHANGE_THE_KIND.search(units.recipe.source):
         return Outline()
-    found: Outline = client.ask(space.monitor, "Reading the cell", Skim(_source(units, ())))
+    found: Outline = client.ask(space.monitor, "Reading the cell", Skim(parsing.source(units)))
     return found
 
 
@@ -61,13 +42,13 @@ def read(
     known = frozenset(instance.known if instance else ()).union(*(c.types for c in units.included))
     known = known.union(*(part.types for part in units.recipe.all_taken()))
     renamed = _renamed(units).union(instance.renamed if instance else ())
-    space.depend_on([_bindings()])  # another libclang may read the cell otherwise
+    space.depend_on([parsing.bindings()])  # another libclang may read the cell otherwise
     texts = units.recipe.source, *units.headers().values()
     tests = dict.fromkeys(_FEATURE_TEST.findall("\n".join(texts)), "i8")
     features = constants.values(units, space, "", tests) if tests else {}
 
-    def at(tier: str, despite_errors: bool, values: dict[str, str]) -> Reading:
-        source = replace(_over_prelude(units, space, tier), features=features)
+    def at(units: Units, despite_errors: bool, values: dict[str, str]) -> Reading:
+        source = replace(parsing.over_prelude(units, space), features=features)
         request = Read(
             source,
             options.header,
@@ -86,18 +67,22 @@ def read(
         return found
 
     tried: dict[str, Reading] = {}
-    for tier in prelude.from_here(units.tier):
-        tried[tier] = found = at(tier, despite_errors=False, values={})
-        is_last = prelude.rank(tier) >= prelude.rank("everything")
+    units = tiers.least(units, space)
+    while True:
+        tried[units.tier] = found = at(units, despite_errors=False, values={})
+        is_last = prelude.is_last(units.tier)
         if not found.errors and (is_last or not found.lacks_a_header):
-            return replace(units, tier=tier), found
+            return units, found
+        if is_last:
+            break
+        units = tiers.above(units, space, (text for _, text in found.errors))
     # More headers did not help. The compiler has the last word, and may know more than Clang.
     alike = (name for name, other in tried.items() if other.errors == found.errors)
-    tier = tier if found.lost_its_way else next(alike)
+    tier = units.tier if found.lost_its_way else next(alike)
     units, found = replace(units, tier=tier), tried[tier]
     unknown = found.unknown_constants
     values = constants.values(units, space, found.text, unknown) if unknown else {}
-    return units, at(tier, despite_errors=True, values=values)
+    return units, at(units, despite_errors=True, values=values)
 
 
 def choice(
@@ -108,12 +93,12 @@ def choice(
     optional: frozenset[int],
     retired: frozenset[str],
 ) -> Choice:
-    space.depend_on([_bindings()])
+    space.depend_on([parsing.bindings()])
     quoted = [name[1:] for name in lexical.includes(units.recipe.source) if name[0] == '"']
     space.inputs.add_missing(".", quoted, space.folder)
     tried = []
-    for tier in prelude.from_here(units.tier):
-        source = _over_prelude(units, space, tier)
+    for tier in prelude.from_here(tiers.least(units, space).tier):
+        source = parsing.over_prelude(replace(units, tier=tier), space)
         request = Choose(source, nodes, named, optional, retired, _renamed(units))
         found, files = client.ask(space.monitor, "Reading the cell", request)
         space.depend_on(os.path.normpath(file) for file in files)
@@ -126,8 +111,8 @@ def choice(
 
 def dtypes(units: Units, space: Workspace, text: str, types: tuple[str, ...]) -> list[str]:
     """`text` is the cell's, as it was compiled."""
-    space.depend_on([_bindings()])
-    request = Dtypes(replace(_over_prelude(units, space, units.tier), text=text), types)
+    space.depend_on([parsing.bindings()])
+    request = Dtypes(replace(parsing.over_prelude(units, space), text=text), types)
     found: list[str] = client.ask(space.monitor, "Reading the cell", request)
     return found
 
@@ -135,7 +120,7 @@ def dtypes(units: Units, space: Workspace, text: str, types: tuple[str, ...]) ->
 def candidates(
     units: Units, space: Workspace, line: int, column: int, word: str, exact: bool
 ) -> list[Candidate]:
-    source = _over_prelude(units, space, units.tier)
+    source = parsing.over_prelude(units.with_prelude(prelude.TIERS[-1]), space)
     request = Complete(
         replace(source, text=units.recipe.numbered_source), line, column, word, exact
     )
@@ -150,7 +135,8 @@ def _renamed(units: Units) -> frozenset[str]:
 def checked_program(units: Units, space: Workspace) -> Checked:
     if not units.checks:
         return Checked()
-    request = Check(_over_prelude(units, space, units.tier), _checks(units))
+    whole = units.with_prelude(prelude.for_includes(units.includes))
+    request = Check(parsing.over_prelude(whole, space), _checks(units))
     found: Checked = client.ask(space.monitor, "Reading the cell", request)
     return found
 
@@ -158,76 +144,3 @@ def checked_program(units: Units, space: Workspace) -> Checked:
 def _checks(units: Units) -> Checks:
     """Under --debug, an overflow in a hoisted test would be reported."""
     return "none" if not units.checks else "in place" if units.recipe.options.debug else "hoisted"
-
-
-def _over_prelude(units: Units, space: Workspace, tier: str) -> Source:
-    saved = space.need(_saved_parse(units, space, tier)).file(_SAVED)
-    return _source(units, ("-include-pch", saved, "-Xclang", "-fno-validate-pch"))
-
-
-def _bindings() -> str:
-    return os.path.join(package_folder("clang"), "cindex.py")
-
-
-def _source(units: Units, saved: tuple[str, ...]) -> Source:
-    chosen, opening = units.bound_flags(), units.opening
-    if units.compiler.family == "nvcc":
-        opening = f"#include <jit/reading_cuda.h>\n#define __CUDACC__ 1\n{opening}"
-    words = iter(chosen.code)
-    paths = [word for flag in words if flag in _TAKES_A_PATH for word in (flag, next(words, ""))]
-    return Source(
-        units.recipe.folder,
-        (*_folders(chosen, ""), *_arguments(units), *paths, "-idirafter", ".", *saved),
-        units.recipe.text,
-        opening,
-        units.headers(),
-        units.host.identity_macros,
-        has_libraries=units.has_libraries,
-    )
-
-
-def _folders(chosen: Flags, start: str) -> list[str]:
-    return [
-        *(f"-I{os.path.join(start, folder)}" for folder in chosen.include_dirs),
-        *(f"-isystem{os.path.join(start, folder)}" for folder in chosen.system_dirs),
-    ]
-
-
-def _arguments(units: Units) -> list[str]:
-    """Those that a saved parse must have been made with."""
-    chosen = replace(units, compiler=units.host).bound_flags()
-    macros = (*chosen.defines, *(["_OPENMP=201511"] if units.openmp else []))
-    folders = (prelude.INCLUDE, NATIVE, *_compiler_folders(units.compiler))
-    return [
-        *_FIXED,
-        *filter(_MEANINGFUL.match, chosen.code),
-        *(f"-D{macro}" for macro in macros),
-        *(f"-isystem{folder}" for folder in folders),
-    ]
-
-
-def _compiler_folders(compiler: Compiler) -> list[str]:
-    """Clang's own built-in headers take the place of the compiler's, which go last."""
-    ours = os.path.join(package_folder("clang"), "native", "resource", "include")
-    theirs = [folder for folder in compiler.include_dirs if os.path.exists(f"{folder}/stdarg.h")][
-        :1
-    ]
-    return [*(ours if folder in theirs else folder for folder in compiler.include_dirs), *theirs]
-
-
-def _saved_parse(units: Units, space: Workspace, tier: str) -> Task[None]:
-    """Each is made on top of the one below, and finds that by its path."""
-    arguments = _arguments(units)
-    if tier not in prelude.TIERS:
-        arguments = [*_folders(units.bound_flags(), units.recipe.folder), *arguments]
-    if lower := prelude.below(tier):
-        base = space.need(_saved_parse(units, space, lower)).file(_SAVED)
-        arguments += ["-include-pch", base, "-Xclang", "-fno-validate-pch"]
-    library = fingerprint(_bindings())[0]
-    key = units.host.key() | {"the arguments": "\n".join(arguments), "libclang": library}
-    return Task("saved parse", tier, key, functools.partial(_save, tier, tuple(arguments)))
-
-
-def _save(tier: str, arguments: tuple[str, ...], space: Workspace) -> None:
-    request = Save(prelude.path(tier), arguments, space.output(_SAVED))
-    space.depend_on(client.ask(space.monitor, "Reading the standard headers", request))

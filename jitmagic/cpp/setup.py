@@ -1,6 +1,7 @@
 """Finds the libraries and the cells that a C++ cell uses."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -17,35 +18,49 @@ from ..project import Project
 from . import lexical, prelude, reading
 from .units import Units, include_lines
 
+_C_HEADERS = ("bits/stdc++.h", "assert.h", "omp.h", "stdint.h", "stdio.h", "string.h", "time.h")
+
 
 def units_for(project: Project, space: Workspace, offered: Sequence[str] = ()) -> Units:
     """`offered` has the texts of pieces that the cell may come to take."""
     recipe, compiler = project.recipe, project.compiler
     cells = [recipe, *recipe.all_cells().values()]
     texts = [include_lines(cell) + cell.source for cell in cells]
-    texts = project.with_local_headers([*texts, *offered, *(p.text for p in recipe.all_taken())])
+    own = [*texts, *offered, *(part.text for part in recipe.all_taken())]
+    texts = project.with_local_headers(own)
     libraries, openmp = project.library_flags(space), project.wants_openmp(texts)
     if openmp:
         libraries += flags.openmp(compiler)
     elif recipe.options.openmp is False:
         libraries += Flags(code=("-Wno-unknown-pragmas",))
     eigen = any(map(prelude.uses_eigen, texts))
-    tier = (
-        "torch"
-        if "torch" in recipe.options.pkg
-        else "eigen"
-        if eigen
-        else prelude.for_includes(texts)
-    )
-    units = Units(recipe, compiler, compiler, libraries, openmp, eigen, tier)
+    includes = lexical.library_includes(texts)
+    units = Units(recipe, compiler, compiler, libraries, openmp, eigen, prelude.TIERS[0])
+    if "torch" in recipe.options.pkg or eigen:
+        units = units.with_prelude("torch" if "torch" in recipe.options.pkg else "eigen")
+    elif len(texts) == len(own) and _may_go_unused(project, texts, includes):
+        code = (lexical.code_only(lexical.without_includes(text, includes)) for text in texts)
+        words = lexical.words("\n".join([*code, *recipe.options.define]))
+        slow = frozenset(name for name in includes if prelude.for_includes([name]) != units.tier)
+        units = replace(units, includes=slow, words=frozenset(words))
+    else:
+        units = units.with_prelude(prelude.for_includes(includes))
     if eigen:
         units = replace(units, libraries=libraries + _eigen(space, compiler, units.flags([])))
     for name, cell in recipe.all_cells().items():
         options = replace(recipe.options, define=cell.options.define, header=cell.options.header)
-        own = replace(units, recipe=replace(cell, options=options, folder=recipe.folder))
-        included = _included(name, own, space)
+        its_recipe = replace(cell, options=options, folder=recipe.folder)
+        included = _included(name, replace(units, recipe=its_recipe), space)
         units = replace(units, tier=included.tier, included=(*units.included, included))
     return units
+
+
+def _may_go_unused(project: Project, texts: Sequence[str], includes: Iterable[str]) -> bool:
+    """Whether nothing but the words of these texts can depend on what they include."""
+    home = project.compiler.standard_headers
+    is_standard = (n in _C_HEADERS or os.path.isfile(os.path.join(home, n)) for n in includes)
+    asks = any(re.search(r"#\s*(if|elif)|##", text) for text in texts)
+    return all(is_standard) and not (asks or project.options.header or project.options.include)
 
 
 def _included(name: str, units: Units, space: Workspace) -> IncludedCell:

@@ -39,10 +39,22 @@ class Units:
     libraries: Flags  # for the cell and its extra sources alike
     openmp: bool
     eigen: bool
-    tier: str  # the least prelude that has what the cell includes
+    tier: str  # of its prelude; until it has been read, the least that it could have
+    includes: frozenset[str] = frozenset()  # standard headers, which it may not really use
+    words: frozenset[str] = frozenset()  # of all the text that could use them
     included: tuple[IncludedCell, ...] = ()
     library_headers: Flags = field(default_factory=Flags)  # for a compiler, and not the reader
     exports: bool = False  # other binaries must find its variables and its tables of virtuals
+
+    def with_prelude(self, tier: str) -> Units:
+        """That one at the least."""
+        return replace(self, tier=max(self.tier, tier, key=prelude.rank))
+
+    @property
+    def idle_includes(self) -> frozenset[str]:
+        """Those that tiers.py has found it can do without."""
+        own = prelude.rank(self.tier)
+        return frozenset(n for n in self.includes if prelude.rank(prelude.for_includes([n])) > own)
 
     @property
     def shares(self) -> bool:
@@ -76,6 +88,7 @@ class Units:
         chosen += Flags(link=flags.from_words(defaults).link) + self.libraries
         return cuda.for_nvcc(self.compiler, chosen) if self.compiler.family == "nvcc" else chosen
 
+    @functools.cached_property
     def bound_flags(self) -> Flags:
         defaults, defines, debug = self.module_defaults, ["JIT_GLUE"], self.recipe.options.debug
         defaults += ["-fno-semantic-interposition"] * (self.host.family == "gcc")
@@ -147,14 +160,17 @@ class Units:
         return replace(unit, prelude=prelude.header(f"own_{library}.h"))
 
     def bound(self, text: str, checked: Checked, glue: str) -> Unit:
-        chosen = self.bound_flags()
+        chosen = self.bound_flags
         opening = "#pragma GCC visibility push(default)\n" * self.exports + self.opening
         unit = self._checked_unit(chosen, "Compiling the cell", opening, text, checked)
-        return _with_glue(replace(unit, prelude=prelude.path(self.tier)), glue)
+        lean = functools.partial(lexical.without_includes, headers=self.idle_includes)
+        headers = {name: lean(header) for name, header in unit.headers.items()}
+        unit = replace(unit, text=lean(unit.text), headers=headers, prelude=prelude.path(self.tier))
+        return _with_glue(unit, glue)
 
     def shared_glue(self, glue: str) -> Unit:
         """Glue that names nothing of the cell's, and so stays cached while the cell is edited."""
-        chosen = (self.library_headers + self.bound_flags()).without_link()
+        chosen = (self.library_headers + self.bound_flags).without_link()
         header = prelude.path(self.tier)
         unit = Unit(self.compiler, chosen, "Compiling the conversions", prelude=header, silent=True)
         return _with_glue(unit, glue)
@@ -171,7 +187,7 @@ class Units:
             *flags.any_cpu(self.host),
         )
         macros = tuple(
-            m for m in self.bound_flags().defines if m.startswith(("_GLIBCXX_USE", "JIT_DEBUG"))
+            m for m in self.bound_flags.defines if m.startswith(("_GLIBCXX_USE", "JIT_DEBUG"))
         )
         chosen = Flags(code, macros, system_dirs=(prelude.INCLUDE, NATIVE))
         chosen = cuda.for_nvcc(self.compiler, chosen) if self.compiler.family == "nvcc" else chosen

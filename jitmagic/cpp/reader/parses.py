@@ -57,7 +57,7 @@ class Parse:
         self.unanswered: dict[str, None] = {}
         # The cell is told which compiler will build it. The libraries must hear that it is Clang.
         stand_ins = [f"{_stand_in(name)}={value}" for name, value in source.identity_macros.items()]
-        opening = _encoded(lexical.define_lines(stand_ins) + source.opening)
+        opening = _encoded(lexical.define_lines(stand_ins) + self._lean(source.opening))
         self.text = _encoded(source.text)
         self.start, self.end = len(opening), len(opening) + len(self.text)
         self._lines_before = opening.count(b"\n")
@@ -89,7 +89,10 @@ class Parse:
     def _disguised(self, text: str) -> bytes:
         for test, answer in self.source.features.items():
             text = text.replace(test, answer.ljust(len(test)))
-        return _encoded(_IDENTITY.sub(lambda found: _stand_in(found[0]), text))
+        return _encoded(_IDENTITY.sub(lambda found: _stand_in(found[0]), self._lean(text)))
+
+    def _lean(self, text: str) -> str:
+        return lexical.without_includes(text, self.source.idle_includes)
 
     def _covered(self) -> dict[str, bytes]:
         files = dict(self._files)

@@ -22,15 +22,16 @@ class Source:
     features: Mapping[str, str] = field(default_factory=dict)  # its answers to __has_builtin(x)
     covers: tuple[tuple[str, int, int, str], ...] = ()  # a file, two offsets, and what Clang sees
     has_libraries: bool = False  # so what is only declared may be defined after all
+    idle_includes: frozenset[str] = frozenset()  # Clang is not shown their directives
 
 
 @dataclass(frozen=True)
 class Save:
-    """Save the parse of a header. The answer is the files that it read."""
+    """Parse a header. The answer is the files that it read, and the names that it declares."""
 
     header: str
     arguments: tuple[str, ...]
-    output: str
+    output: str | None
 
 
 @dataclass(frozen=True)

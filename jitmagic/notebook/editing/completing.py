@@ -4,7 +4,6 @@ import contextlib
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from IPython.core.completer import Completion
@@ -20,8 +19,6 @@ lazy from ...project import Project
 lazy from ...session import current
 
 _HEADER = re.compile(r'\s*#\s*include\s*([<"])[^>"]*?([^>"/]*)')
-# Half-written text has errors, for which each smaller prelude would be tried in vain.
-_LARGEST_PRELUDE = "#include <random>\n"
 _QUALIFIED = re.compile(r"(\.|->|::)\s*\Z")
 
 
@@ -91,9 +88,10 @@ def _names_in_question(text: Text, offset: int) -> list[tuple[int, int]]:
     words = [word.span() for word in re.finditer(r"[^\W\d]\w*", text.whole)]
     spans = [(start, end) for start, end in words if start <= offset <= end]
     opened: list[int] = []
-    for found in re.finditer("[()]", text.whole[:offset]):
-        if not _is_in_prose(text, found.start()):
-            opened = [*opened, found.start()] if found[0] == "(" else opened[:-1]
+    # One character for each of the text's, and any open comment or string closed.
+    plain = text.whole[:offset].encode("ascii", "replace").decode()
+    for found in re.finditer("[()]", lexical.blanked(f'{plain}"*/')):
+        opened = [*opened, found.start()] if found[0] == "(" else opened[:-1]
     for bracket in opened[-1:]:
         callee = re.sub(r"(<[^()]*>)?\s*\Z", "", text.whole[:bracket])
         spans += [(start, end) for start, end in words if end == len(callee)]
@@ -129,7 +127,6 @@ def _candidates(
     for with_line in True, False:  # the magic's line may be half written too
         with contextlib.suppress(JitError):
             recipe = unfinished.recipe(text, with_line)
-            recipe = replace(recipe, source=recipe.source + _LARGEST_PRELUDE)
             with unfinished.new_build(recipe) as build, build.cache.scratch() as path:
                 project = Project.of(build, with_other_cells(build, recipe), "c++")
                 space = Workspace(build, path)

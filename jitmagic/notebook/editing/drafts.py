@@ -73,7 +73,7 @@ class Drafts:
     def _work(self, draft: Draft, build: Build, recipe: Recipe) -> None:
         errors: list[Diagnostic] = []
         # A run of the cell meets the same failure, and reports it.
-        with contextlib.suppress(Cancelled, Exception):
+        with contextlib.suppress(Cancelled, OSError):
             try:
                 with build:
                     build_cell(build, with_other_cells(build, recipe, draft.cell_id))

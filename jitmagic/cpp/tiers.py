@@ -1,0 +1,38 @@
+"""Which preludes to try for a cell. GCC instantiates a prelude's templates again in every build."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ..builder.build import Workspace
+from . import lexical, parsing, prelude
+from .units import Units
+
+
+def least(units: Units, space: Workspace) -> Units:
+    """The first that declares each word of the cell which a header that it includes declares.
+
+    Below that, a call could silently get another overload than in plain C++.
+    """
+    if prelude.is_last(units.tier):
+        return units
+    included = prelude.TIERS[: prelude.rank(prelude.for_includes(units.includes)) + 1]
+    others = (f"<{name}>" for name in sorted(units.includes) if not prelude.has(f"<{name}>"))
+    wanted = set(re.findall(r"\bstd\s*::\s*([a-z]\w*)", lexical.code_only(units.recipe.source)))
+    for name in (*included[1:], *others):
+        wanted |= units.words & parsing.declared(units, space, name)
+    for tier in prelude.TIERS[:-1]:
+        if wanted:
+            wanted -= parsing.declared(units, space, tier)
+        if not wanted and prelude.rank(tier) >= prelude.rank(units.tier):
+            return replace(units, tier=tier)
+    return replace(units, tier=prelude.TIERS[-1])
+
+
+def above(units: Units, space: Workspace, errors: Iterable[str] = ()) -> Units:
+    """The next that declares something which the errors speak of."""
+    quoted = lexical.words(" ".join(re.findall(r"'([^']*)'", "\n".join(errors))))
+    for tier in prelude.from_here(units.tier)[1:-1]:
+        if not quoted or quoted & parsing.declared(units, space, tier):
+            return replace(units, tier=tier)
+    return replace(units, tier=prelude.TIERS[-1])
