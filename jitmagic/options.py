@@ -76,7 +76,7 @@ class Options:
         **_ONCE)
     openmp: bool | None = _option("--openmp", "Force threads on, or off for a serial baseline.")
     fast_math: bool = _option(
-        "--fast-math", "Allow reassociation and FMA. NaN and infinity still work.", False)
+        "--fast-math", "Allow reordered sums, FMA and vector exp or sin. NaN still works.", False)
     portable: bool = _option("--portable", "Do not tune for this CPU.", False)
     debug: bool = _option("--debug", "Check for undefined behaviour; keep lines.", False)
     compiler: str | None = _option("--compiler", "gcc, clang, zig or a path.", metavar="NAME")

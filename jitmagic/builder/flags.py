@@ -1,6 +1,7 @@
 """What options mean to a compiler. Each function returns an argument list."""
 
 import os
+import platform
 import re
 import sys
 from collections.abc import Iterable
@@ -11,6 +12,7 @@ from ..options import Options, split_words
 from .toolchain import Compiler, native_flags
 
 _LINKED_TOO = re.compile(r"-(fopenmp|fsanitize=|flto|pthread|stdlib=|fprofile-|-coverage|m32)")
+_VECTOR_MATH = os.path.join(os.path.dirname(__file__), "vector_math")
 _HOMEBREW_OPENMP = ("/opt/homebrew/opt/libomp", "/usr/local/opt/libomp")
 
 
@@ -92,6 +94,7 @@ def for_options(compiler: Compiler, options: Options, defaults: list[str], folde
         include_dirs=options.include,
         link=tuple(link),
     )
+    chosen += _vector_math(compiler) if options.fast_math else Flags()
     return outer + chosen + from_words(expanded(options.compile_args, folder))
 
 
@@ -128,6 +131,15 @@ def arithmetic(options: Options) -> list[str]:
     # Not -ffast-math, which also assumes that there is no NaN or infinity.
     reordering = ["-fassociative-math", "-freciprocal-math", "-fno-signed-zeros"]
     return ["-fno-math-errno", *reordering, "-fno-trapping-math", "-ffp-contract=fast"]
+
+
+def _vector_math(compiler: Compiler) -> Flags:
+    """Lets loops call the C library's vector versions of exp, sin and their kin, if it has any."""
+    if not any(os.path.exists(f"{folder}/libmvec.so") for folder in compiler.library_dirs):
+        return Flags()
+    if compiler.family == "gcc":
+        return Flags(system_dirs=(_VECTOR_MATH,), link=("-lm",))
+    return Flags(code=("-fveclib=libmvec",) * (platform.machine() == "x86_64"), link=("-lm",))
 
 
 def any_cpu(compiler: Compiler) -> list[str]:

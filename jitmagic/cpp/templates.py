@@ -10,6 +10,7 @@ from typing import Any
 from .. import interface
 from ..errors import CompileError
 from ..interface import Parameter
+from ..runtime import binding
 from ..runtime.binding import elementwise
 from ..runtime.binding.binder import Binder
 from ..runtime.binding.details import BINARY
@@ -23,7 +24,7 @@ class _NotElementwiseError(Exception):
     pass
 
 
-class Template:
+class Template(binding.native.Dispatcher):  # type: ignore[misc]
     """`plain` has the overloads that are no templates. `spelled` has the cell's own instances."""
 
     def __init__(
@@ -37,7 +38,7 @@ class Template:
         spelled: Mapping[str, str],
     ) -> None:
         self.__qualname__, self.__name__, self.__doc__ = path, path.rpartition(".")[2], declared.doc
-        vars(self).update(binder.attributes)
+        self.__dict__.update(binder.attributes)
         self._declared, self._plain, self._binder = declared, plain, binder
         self._instantiate, self._spelled = instantiate, spelled
         self._dtypes_of = dtypes_of
@@ -68,7 +69,8 @@ class Template:
             self._instances[key] = self._specialised(given)
         return self._instances[key]
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def _call(self, /, *args: Any, **kwargs: Any) -> Any:
+        """For arguments of a kind that the base class does not remember."""
         try:
             if (
                 len(args) in self._elementwise
@@ -82,6 +84,8 @@ class Template:
             if function is None:
                 named = dict(zip(kwargs, described[len(args) :], strict=True))
                 function = self._instances[key] = self._chosen(described[: len(args)], named)
+            if not (kwargs or self._with_lengths):
+                self._remember(function, args, tuple(map(type, args)))
             return function(*args, **kwargs)
         except KeyboardInterrupt as stop:
             drop_own_frames(stop)
@@ -145,8 +149,8 @@ class Template:
         return made._instance((Call(explicit, None),), keys) if self._is_decided(explicit) else made
 
     def __copy__(self) -> Template:
-        made = object.__new__(Template)
-        vars(made).update(vars(self))
+        made: Template = Template.__new__(Template)
+        made.__dict__.update(vars(self))
         return made
 
     def _is_decided(self, explicit: tuple[str, ...]) -> bool:

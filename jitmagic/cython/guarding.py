@@ -2,10 +2,10 @@
 
 import re
 
-_CALL = re.compile(r"\b__pyx_r = \s*(?:#line .*\s*)*(__pyx_pf_\w+\(.*\));")
+_CALL = re.compile(r"__pyx_r = \s*(?:#line .*\s*)*(__pyx_pf_\w+\(.*\));")
 # A function that sets a jump point is optimised less, so the user's code must stay out of it.
-_FUNCTION = re.compile(r"(?m)^static (?=[\w *]+\b__pyx_pf_\w+\()")
-_GENERATOR = re.compile(r"(?m)^static PyObject \*(__pyx_gb_\w+)(\(.*\)) /\* generator body \*/$")
+_FUNCTION = re.compile(r"\nstatic (?=[\w *]+\b__pyx_pf_\w+\()")
+_GENERATOR = re.compile(r"(?m)static PyObject \*(__pyx_gb_\w+)(\(.*\)) /\* generator body \*/$")
 # Cython takes a generator's current exception for a real one, also where Python has left None.
 _RESUMING = r"""__attribute__((noinline)) static PyObject *\1_body\2;
 static PyObject *\1\2 {
@@ -22,5 +22,5 @@ def guarded(code: str) -> str:
     code = code.replace(
         '#include "Python.h"\n', '#include "Python.h"\n#include <jitmagic_cython.h>\n', 1
     )
-    code = _FUNCTION.sub("__attribute__((noinline)) static ", code)
+    code = _FUNCTION.sub("\n__attribute__((noinline)) static ", code)
     return _GENERATOR.sub(_RESUMING, _CALL.sub(r"JITMAGIC_GUARDED(__pyx_r, \1);", code))

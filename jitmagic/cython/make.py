@@ -21,7 +21,7 @@ from ..diagnostic import CELL, Diagnostic
 from ..errors import CompileError, compile_error
 from ..product import LIBRARY, Built, IncludedCell
 from ..project import Project
-from . import directives, guarding, pgo, setup_code, shared, state
+from . import directives, guarding, helpers, pgo, setup_code, shared, state
 from .names import SHARED_MODULE
 from .translate import Translation, translate
 lazy from ..cpp.setup import refuse_state, units_for
@@ -45,7 +45,9 @@ def make_binary(project: Project, space: Workspace, beside: Sequence[Task[Any]])
     def make() -> Built:
         maker = _Maker(project, space)
         built: Built = build.monitor.parallel(
-            maker.make, *(functools.partial(build.get, t) for t in beside)
+            maker.make,
+            *(functools.partial(build.get, t) for t in beside),
+            maker.translation.prepare_next,
         )[0]
         return built
 
@@ -101,7 +103,8 @@ class _Maker:
         for diagnostic in self.translation.diagnostics:
             if diagnostic.source:
                 space.show(diagnostic)
-        self.code = guarding.guarded(self.translation.code) + self.translation.releasing
+        code = helpers.imported(self.translation.code) if self.shares else self.translation.code
+        self.code = guarding.guarded(code) + self.translation.releasing
         self.options = self.project.options
         self.common = self.project.library_flags(space)
         self.openmp = self.project.wants_openmp(
@@ -167,6 +170,7 @@ class _Maker:
         defines = (
             [] if self.options.debug or "-UNDEBUG" in self.options.compile_args else ["NDEBUG"]
         )
+        defines.append("CYTHON_COMPRESS_STRINGS=0")
         if self.options.profile:
             defines += ["CYTHON_TRACE=1", "CYTHON_TRACE_NOGIL=1"]
         prints = re.search(r"printf|puts|putchar|\bc(out|err)\b", self.project.recipe.source)

@@ -13,10 +13,13 @@ from ..builder.build import Build, Task, Workspace
 from ..builder.toolchain import Compiler, python_includes
 from ..builder.unit import Unit
 from ..builder.versions import package_key
+from ..options import Options
 from ..product import LIBRARY
+from ..recipe import Recipe
 from ..runtime import loader
 from .names import SHARED_MODULE
-lazy from .translate import write_shared_module
+lazy from . import helpers
+lazy from .translate import translate, write_shared_module
 
 _lock = threading.RLock()
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
@@ -44,8 +47,13 @@ def load(build: Build, compiler: Compiler) -> None:
 def _make(compiler: Compiler, space: Workspace) -> None:
     code = ("-O2", "-fPIC", "-fwrapv", "-w", "-fvisibility=hidden", *flags.any_cpu(compiler))
     chosen = flags.Flags(code, ("NDEBUG",), system_dirs=tuple(python_includes()))
-    text = write_shared_module(space, SHARED_MODULE)
-    unit = Unit(compiler, chosen, "Compiling Cython's shared module", text, local=False)
-    compiling.compile_unit(space, unit, space.file("shared.o"))
-    library = space.output(LIBRARY)
-    linking.link(space, compiler, [space.file("shared.o")], flags.shared_library(), library)
+    sample = translate(
+        space, Recipe("cython", helpers.SAMPLE, Options(), folder=space.folder), True
+    )
+    sample.check()
+    texts = write_shared_module(space, SHARED_MODULE), helpers.exported(sample.code)
+    objects = [space.file("shared.o"), space.file("helpers.o")]
+    for text, output in zip(texts, objects, strict=True):
+        unit = Unit(compiler, chosen, "Compiling Cython's shared module", text, local=False)
+        compiling.compile_unit(space, unit, output)
+    linking.link(space, compiler, objects, flags.shared_library(), space.output(LIBRARY))

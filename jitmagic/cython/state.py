@@ -9,7 +9,7 @@ _NUMBER = re.compile(r"((un)?signed|char|short|int|long|float|double|\w+_t|PY_LO
 def variables(source: str, code: str, module: str) -> list[str]:
     """`code` is the generated C, which has the types of the cell's own C variables."""
     names = re.findall(r"(?m)^\s+global\s+(\w+)", source) + re.findall(r"\b(rand)\s*\(", source)
-    declaration = rf"(?m)^static ([^(\n]*?)\s*\b__pyx_v_\d+{module}_(\w+)(\[)?"
+    declaration = rf"\nstatic ([^(\n]*?)\s*\b__pyx_v_\d+{module}_(\w+)(\[)?"
     for type_, name, is_array in re.findall(declaration, code):
         # A number changes only through `global` or its address.
         if is_array or not _NUMBER.fullmatch(type_) or re.search(rf"[(,=]\s*&{name}\b", source):

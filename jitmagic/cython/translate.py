@@ -1,13 +1,13 @@
 """Runs Cython's compiler in this process, where it stays warm."""
 
 import contextlib
+import functools
 import gc
 import io
 import os
 import re
-import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,12 @@ from Cython.Compiler import Errors, Main, Options, Pipeline, Scanning
 from Cython.Compiler.StringEncoding import EncodedString
 lazy from Cython.Build.SharedModule import generate_shared_module
 
-from ..builder.build import Workspace
+from ..builder.build import Build, Workspace
 from ..builder.messages import Sources
 from ..diagnostic import CELL, Diagnostic
 from ..errors import compile_error
 from ..recipe import Recipe
-from . import escapes, releasing, stopping
+from . import contexts, escapes, releasing, stopping
 from .names import SHARED_MODULE, file_name, module_name
 
 _MESSAGE = re.compile(
@@ -47,6 +47,7 @@ class Translation:
     found_folders: list[str] = field(default_factory=list)  # those of them that are on sys.path
     diagnostics: list[Diagnostic] = field(default_factory=list)
     releasing: str = ""  # C that lets the module be released, if that is safe
+    prepare_next: Callable[[], None] = lambda: None
 
     def survey(self, tree: Any) -> Any:
         """A stage of Cython's pipeline."""
@@ -95,11 +96,13 @@ def translate(
         annotate=annotate,
         shared_utility_qualified_name=SHARED_MODULE if use_shared else None,
     )
+    settings.configure_language_defaults("pyx")
+    if contexts.cimports(recipe):
+        made.prepare_next = functools.partial(_prepare_next, space.build, recipe, settings)
     source = _CellSource(space.write(f"{name}.pyx", _as_utf8(recipe)), file_name(recipe))
     with _compiler(space) as messages:
-        context = _Context.from_options(settings)
-        context.space, context.translation = space, made
-        settings.configure_language_defaults("pyx")
+        context = contexts.for_cell(space, recipe, settings)
+        made.files, made.found_folders = context.files, context.found_folders
         unit = Main.CompilationSource(source, EncodedString(name), space.path)
         result = Main.create_default_resultobj(unit, settings)
         *stages, writing = Pipeline.create_pyx_pipeline(context, settings, result)
@@ -111,6 +114,14 @@ def translate(
     if error and not any(found.severity == "error" for found in made.diagnostics):
         made.diagnostics.append(Diagnostic("error", f"Cython failed: {error}"))
     return made
+
+
+def _prepare_next(build: Build, recipe: Recipe, settings: Any) -> None:
+    with (
+        build.cache.scratch() as path,
+        _compiler(space := Workspace(build, path), "Reading cimports"),
+    ):
+        contexts.prepare(space, recipe, settings)
 
 
 def write_shared_module(space: Workspace, name: str) -> str:
@@ -133,9 +144,9 @@ class _Messages(list[str]):
 
 
 @contextlib.contextmanager
-def _compiler(space: Workspace) -> Iterator[list[str]]:
+def _compiler(space: Workspace, stage: str = "Translating with Cython") -> Iterator[list[str]]:
     monitor = space.build.monitor
-    with monitor.interruptible(), monitor.step("Translating with Cython"), _lock:
+    with monitor.interruptible(), monitor.step(stage), _lock:
         for function in _PATH_CACHES:  # files come and go while the kernel lives
             function.cache_clear()
         Errors.reset()
@@ -164,55 +175,6 @@ class _CellSource(Scanning.FileSourceDescriptor):  # type: ignore[misc]
     get_error_description = get_description
 
 
-class _Context(Main.Context):  # type: ignore[misc]
-    """Records each file that a search finds, and the places where it found none."""
-
-    space: Workspace
-    translation: Translation
-
-    def search_include_directories(
-        self, qualified_name: str, suffix: str | None = None, *args: Any, **keywords: Any
-    ) -> str | None:
-        found: str | None = super().search_include_directories(
-            qualified_name, suffix, *args, **keywords
-        )
-        folder = self.space.folder
-        if suffix == ".py" or qualified_name.startswith("_cell_"):
-            return found
-        stem = qualified_name.replace(".", "/")
-        names = (
-            [f"{stem}.pxd", f"{stem}/__init__.pxd", f"{qualified_name}.pxd"]
-            if suffix
-            else [qualified_name]
-        )
-        beside = [
-            os.path.dirname(path) for path in self.translation.files if not os.path.isabs(path)
-        ]
-        searched = [*self.include_directories, *(sys.path if keywords.get("sys_path") else ())]
-        for directory in {*(_relative(path, folder) for path in searched), *beside}:
-            self.space.inputs.add_missing(directory or ".", names, folder)
-        if found and (path := _relative(found, folder)) not in self.translation.files:
-            self.translation.files.append(path)
-            self.space.depend_on([path], local=not _is_installed(found))
-            # A worker has another sys.path, so a pickle must say where a carried file is.
-            roots = (found.removesuffix(f"/{name}") for name in names if found.endswith(f"/{name}"))
-            for root in () if _is_installed(found) else roots:
-                if root in map(os.path.abspath, sys.path) and _relative(root, folder) != ".":
-                    self.translation.found_folders.append(root)
-        return found
-
-
-def _is_installed(path: str) -> bool:
-    return not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))
-
-
-def _relative(path: str, folder: str) -> str:
-    """Paths that were reached from the working folder stay relative to it."""
-    path = os.path.join(os.getcwd(), path)
-    inside = path.startswith(os.path.join(folder, "")) or path == folder
-    return os.path.relpath(path, folder) if inside and not _is_installed(path) else path
-
-
 def _as_utf8(recipe: Recipe) -> str:
     """A cell is text already, whatever encoding its first lines claim."""
     lines = io.StringIO(recipe.numbered_source).readlines()
@@ -228,7 +190,7 @@ def _diagnostic(text: str, sources: Sources, space: Workspace) -> Diagnostic:
     found = _MESSAGE.fullmatch(text.rstrip())
     if found is None:
         return Diagnostic("output", text.strip())
-    file = CELL if found["file"] == CELL else _relative(found["file"], space.folder)
+    file = CELL if found["file"] == CELL else contexts.relative(found["file"], space.folder)
     kind, message, number = found["kind"], found["text"], int(found["line"])
     message = f"{kind}: {message}" if kind == "performance hint" else message
     column = len(sources.line(file, number)[: int(found["column"])].encode()) + 1

@@ -1,12 +1,13 @@
 """The Python functions that native code calls by name."""
 
-from .arrays import as_array, only_item
+from .arrays import only_item
 from .columns import is_missing
 from .exceptions import thrown
 from .identities import kind_named
 from .memory.borrowing import end_loans, lend_answer
 from .memory.cycles import postpone
 from .memory.keeping import let_go
+from .slices import as_array
 from .writes import write_back
 
 __all__ = [

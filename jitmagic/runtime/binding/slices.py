@@ -17,6 +17,16 @@ from .memory.things import Buffer, kept_buffers, lent
 _REMEDY = "Take a jit::view, which is never copied."
 
 
+def as_array(value: Any, dtype: Any, *layout: Any) -> Any:
+    """Leaves to `adapted_call` a slice that C++ could change while it reads the copy."""
+    array = arrays.as_array(value, dtype, *layout)
+    view = _view(value) if array.flags.owndata and array is not value else None
+    if view is not None and view.dtype == dtype and _is_kept(view):
+        with arrays.remembering_refusal(value):
+            raise TypeError(f"it must be copied, and C++ keeps the original. {_REMEDY}")
+    return array
+
+
 def adapted_call(
     function: Any,
     overload: Binding,
@@ -44,7 +54,7 @@ def adapted_call(
         _check_beforehand(title, overload, written, views)
         copies = {n: np.array(view, order=arrays.order_of(types[n])) for n, view in copied.items()}
         passed = given | {name: copy.view() for name, copy in copies.items()}
-        before = {name: _bytes(view) for name, view in written.items()}
+        before = {name: _bytes(view) for name, view in copied.items()}
         alive = {name: weakref.ref(passed[name]) for name in written}
         for name in pointed:
             passed[name] = _first_of(
@@ -55,7 +65,7 @@ def adapted_call(
                 *list(passed.values())[: len(args)], **{name: passed[name] for name in kwargs}
             )
         finally:
-            for name in (name for name, view in written.items() if _bytes(view) != before[name]):
+            for name in (name for name, view in copied.items() if _bytes(view) != before[name]):
                 raise ValueError(
                     f"{title} got a copy of '{name}', and also wrote to the original. {_REMEDY}"
                 )
@@ -96,11 +106,10 @@ def _has_its_elements(type_: Type, view: Any, classes: Mapping[str, Any]) -> boo
 
 
 def _needs_a_copy(type_: Type, view: Any) -> bool:
-    """The native code copies a const one itself, unless it is to be an object."""
-    is_ours = not type_.parts[0].const or type_.is_object_pointer
-    return (
-        is_ours and arrays.find_fault(view, view.dtype, False, arrays.order_of(type_)) is not None
-    )
+    """The native code copies a const one itself, unless it is to be an object or may change."""
+    if arrays.find_fault(view, view.dtype, False, arrays.order_of(type_)) is None:
+        return False
+    return not type_.parts[0].const or type_.is_object_pointer or _is_kept(view)
 
 
 def _check_beforehand(

@@ -2,7 +2,6 @@
 #pragma once
 
 #define FITTED -1
-#define HOT __attribute__((always_inline)) static inline
 
 static inline void unload_all(const Overload* overload, void** values, Py_ssize_t count) {
     while (count--) unload(overload->arguments[count].converter, values[count]);

@@ -6,16 +6,12 @@ static PyObject* cython_title;
 
 _Static_assert(sizeof(Frame) <= sizeof(jitmagic_frame), "a Frame must fit");
 
-static void watch_python(Frame* frame) {
-    frame->python_frame = python_frame();
-    frame->sees_python = true;
-    frame->base = (char*)frame;
-}
-
 sigjmp_buf* jitmagic_enter(jitmagic_frame* room) {
     Frame* frame = (Frame*)room;
     enter(frame, &unbound_library, cython_title);
-    watch_python(frame);
+    frame->python_frame = PyThreadState_GetUnchecked()->current_frame;
+    frame->sees_python = true;
+    frame->base = (char*)frame;
     return &frame->jump;
 }
 

@@ -49,16 +49,19 @@ static bool convert(const Library* library, jitmagic_thunk thunk, void* callee, 
     return library->convert(callee, NULL, result, thunk) || raise_thrown(library);
 }
 
+COLD bool leave_by_exception(Frame* frame) {
+    Thrown caught = thrown;  // delivering the output may run other calls
+    if (!leave(frame))
+        return drop(caught.exception), drop(caught.object.owner), free(caught.text), false;
+    thrown = caught;
+    return raise_thrown(frame->library);
+}
+
 // Runs the user's code, so that a crash or an exception becomes a Python error.
 static bool guarded(const Library* library, jitmagic_catcher catcher, jitmagic_thunk thunk,
                     void* callee, void** arguments, void* result, PyObject* name) {
     Frame frame;
     enter(&frame, library, name);
     if (sigsetjmp(frame.jump, 0) == 0) run(&frame, catcher, thunk, callee, arguments, result);
-    if (__builtin_expect(!frame.threw, 1)) return leave(&frame);
-    Thrown caught = thrown;  // delivering the output may run other calls
-    if (!leave(&frame))
-        return drop(caught.exception), drop(caught.object.owner), free(caught.text), false;
-    thrown = caught;
-    return raise_thrown(library);
+    return __builtin_expect(frame.threw, 0) ? leave_by_exception(&frame) : leave(&frame);
 }

@@ -1,6 +1,8 @@
 // A bound function: matches arguments to an overload and calls it.
 #pragma once
 
+#define MOST_NUMBERS 8
+
 typedef struct {
     PyObject ob_base;
     vectorcallfunc vectorcall;
@@ -13,6 +15,15 @@ typedef struct {
     PyObject* update;  // null, or what to call first, since its code is outdated
     const Overload* overloads;
     Py_ssize_t count;
+    // For call_with_numbers, which would spend most of its time following pointers to these.
+    struct {
+        const Library* library;
+        jitmagic_catcher catcher;
+        jitmagic_thunk thunk;
+        void* callee;
+        Py_ssize_t count;
+        Layout result, parameters[MOST_NUMBERS];
+    } plain;
 } Function;
 
 // Puts keywords in their places. C++ itself supplies the defaults after the last argument.
@@ -80,6 +91,42 @@ static PyObject* function_call(PyObject* object, PyObject* const* args, size_t f
                                rejected);
 }
 
+// Numbers need no choice of overload, no care for pointers, and no clean-up.
+static PyObject* call_with_numbers(PyObject* object, PyObject* const* args, size_t flagged_count,
+                                   PyObject* keywords) {
+    const Function* self = (Function*)object;
+    Py_ssize_t count = PyVectorcall_NARGS(flagged_count);
+    _Alignas(16) char slots[MOST_NUMBERS + 1][sizeof(long double[2])];
+    void* values[MOST_NUMBERS];
+    if (keywords || count != self->plain.count)
+        return function_call(object, args, flagged_count, keywords);
+    for (Py_ssize_t i = 0; i < count; i++)
+        if (!load_builtin_number(&self->plain.parameters[i], args[i], values[i] = slots[i + 1],
+                                 ANY))
+            return function_call(object, args, flagged_count, keywords);
+    Layout result = self->plain.result;  // the call may see the function rebuilt
+    calls_in_progress++;
+    bool returned = guarded(self->plain.library, self->plain.catcher, self->plain.thunk,
+                            self->plain.callee, values, slots, self->name);
+    calls_in_progress--;
+    return !returned ? NULL : result.kind ? dump_number(&result, slots) : Py_None;
+}
+
+COLD void take_overloads(Function* self, const Overload* one, Py_ssize_t count) {
+    self->overloads = one, self->count = count, self->vectorcall = function_call;
+    if (count != 1 || one->count > MOST_NUMBERS || one->careful || one->moves_pointers ||
+        one->result->method > NUMBER)
+        return;
+    self->plain = (__typeof__(self->plain)){one->library, one->library->call, one->thunks[0],
+                                            one->callee, one->count};
+    if (one->result->method == NUMBER) self->plain.result = one->result->layout;
+    for (Py_ssize_t i = 0; i < one->count; i++) {
+        if (one->arguments[i].converter->method != NUMBER) return;
+        self->plain.parameters[i] = one->arguments[i].converter->layout;
+    }
+    self->vectorcall = call_with_numbers;
+}
+
 // For whatever is about to use its code.
 COLD PyObject* function_catch_up(Function* self, PyObject* unused) {
     if (!self->update) Py_RETURN_NONE;
@@ -87,12 +134,11 @@ COLD PyObject* function_catch_up(Function* self, PyObject* unused) {
     Py_DECREF(update);
     if (!newest) return NULL;
     const Function* other = (Function*)newest;
-    self->overloads = other->overloads, self->count = other->count;
+    take_overloads(self, other->overloads, other->count);
     // A call that is in progress goes on using the old overloads.
     if (calls_in_progress && self != other)
         PyObject_SetAttrString(other->details, "replaced", self->details);
     Py_SETREF(self->details, Py_NewRef(other->details));
-    self->vectorcall = function_call;
     Py_CLEAR(self->update);
     Py_CLEAR(self->ufunc);
     Py_DECREF(newest);
@@ -118,11 +164,9 @@ COLD PyObject* function_new(PyTypeObject* type, PyObject* args, PyObject* keywor
     if (!PyArg_ParseTuple(args, "UOnn", &name, &details, &overloads, &count)) return NULL;
     Function* self = (Function*)type->tp_alloc(type, 0);
     if (!self) return NULL;
-    self->vectorcall = function_call;
     self->name = Py_NewRef(name);
     self->details = Py_NewRef(details);
-    self->overloads = (const Overload*)overloads;
-    self->count = count;
+    take_overloads(self, (const Overload*)overloads, count);
     return (PyObject*)self;
 }
 

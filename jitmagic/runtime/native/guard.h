@@ -50,7 +50,7 @@ static inline void push(Frame* frame, const Library* library, PyObject* name) {
 }
 
 static inline void enter(Frame* frame, const Library* library, PyObject* name) {
-    frame->released = library->releases_gil ? PyEval_SaveThread() : NULL;
+    frame->released = __builtin_expect(library->releases_gil, 0) ? PyEval_SaveThread() : NULL;
     push(frame, library, name);
     me->library = library;
 }
@@ -144,8 +144,8 @@ static inline bool leave(Frame* frame) {
     me->library = current ? current->library : NULL;
     if (me->resting_large) free_resting_large();
     if (frame->abandoned || frame->job || me->doomed) return leave_unusually(frame);
-    if (frame->released) PyEval_RestoreThread(frame->released);
-    if (output_pending) end_call_output();
+    if (__builtin_expect(!!frame->released, 0)) PyEval_RestoreThread(frame->released);
+    if (__builtin_expect(output_pending, 0)) end_call_output();
     return true;
 }
 
@@ -204,7 +204,7 @@ static void stop_if_due(void) {
     abandon(frame);
 }
 
-static bool is_near_the_stack_bottom(void) {
+HOT bool is_near_the_stack_bottom(void) {
     return me && me->stack_bottom &&
            (char*)__builtin_frame_address(0) < me->stack_bottom + (128 << 10) &&
            (char*)__builtin_frame_address(0) > me->stack_bottom;

@@ -1,7 +1,7 @@
 // Numbers, to and from memory of the size that C++ expects.
 #pragma once
 
-static bool is_integer(char kind) { return kind == 'i' || kind == 'u'; }
+HOT bool is_integer(char kind) { return kind == 'i' || kind == 'u'; }
 
 static bool is_scalar(PyObject* object) {
     return have_numpy() ? PyArray_IsScalar(object, Generic) : (PyErr_Clear(), false);
@@ -47,7 +47,7 @@ static Level level_of(const Layout* to, PyObject* object) {
     return level_between(kind, size, is_integer(kind) ? bits_of(object) : 0, to);
 }
 
-static void store_integer(void* slot, int size, unsigned long long value) {
+HOT void store_integer(void* slot, int size, unsigned long long value) {
     if (size == 8)
         *(uint64_t*)slot = value;
     else if (size == 4)
@@ -67,7 +67,7 @@ static inline void store_real(void* slot, int size, double value) {
         *(long double*)slot = value;
 }
 
-static double real_at(const void* value, int size) {
+HOT double real_at(const void* value, int size) {
     if (size == sizeof(double)) return *(const double*)value;
     return size == sizeof(float) ? *(const float*)value : *(const long double*)value;
 }
@@ -140,15 +140,20 @@ __attribute__((noinline)) static bool load_unusual(const Layout* layout, PyObjec
     return fits;
 }
 
+// False, with no effect, for any other object and for one that does not fit.
+HOT bool load_builtin_number(const Layout* layout, PyObject* object, void* slot, Level level) {
+    bool is_real = layout->kind == 'f' && PyFloat_CheckExact(object);
+    if (__builtin_expect(is_real && layout->item_size == sizeof(double), 1))
+        return *(double*)slot = PyFloat_AS_DOUBLE(object), true;
+    if (is_real && level == ANY)
+        return store_real(slot, layout->item_size, PyFloat_AS_DOUBLE(object)), true;
+    return PyLong_CheckExact(object) && is_integer(layout->kind) &&
+           load_integer(layout, object, slot);
+}
+
 static inline bool load_number(const Layout* layout, PyObject* object, void* slot, Level level) {
-    if (layout->kind == 'f' && PyFloat_CheckExact(object) &&
-        (layout->item_size == 8 || level == ANY)) {
-        store_real(slot, layout->item_size, PyFloat_AS_DOUBLE(object));
-        return true;
-    }
-    if (PyLong_CheckExact(object) && is_integer(layout->kind))
-        return load_integer(layout, object, slot);
-    return load_unusual(layout, object, slot, level);
+    return load_builtin_number(layout, object, slot, level) ||
+           load_unusual(layout, object, slot, level);
 }
 
 static inline PyObject* dump_number(const Layout* layout, const void* value) {

@@ -12,6 +12,8 @@
 // Cells are linked with --wrap for each of these, so no other code in the process changes.
 // The linker's list is read from the headers.
 #define WRAP(name) __wrap_##name
+#define HOT __attribute__((always_inline)) static inline
+
 // A first cell waits for this to compile, so what seldom runs is not optimised.
 #ifdef __clang__
 #define COLD __attribute__((noinline, optnone)) static
@@ -52,6 +54,7 @@ END_COLD
 #include "relinking.h"
 #include "careful.h"
 #include "function.h"
+#include "dispatch.h"
 #include "ufuncs.h"
 #include "locks.h"
 #include "output.h"
@@ -113,7 +116,7 @@ PyMODINIT_FUNC PyInit__jitmagic_runtime(void) {
     if (!buckets || !zones) return PyErr_NoMemory();
     if (!(watch_counts = PyDict_New())) return NULL;
     if (!module || PyModule_AddType(module, &FunctionType) ||
-        PyModule_AddType(module, &InstanceType))
+        PyModule_AddType(module, &InstanceType) || PyModule_AddType(module, &DispatcherType))
         return NULL;
     cython_title = PyUnicode_InternFromString("Cython code");
     if (!(unbound_library.sources = PyDict_New())) return NULL;
