@@ -1,66 +1,33 @@
 """Runs everything. The tools take turns, so that all of them meet the machine in the same mood."""
 
-import contextlib
 import functools
-import math
-import statistics
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Iterable
 from typing import Any
 
-from . import data, features, measure, processes, report, safety, together, typing_ahead
-from .kernels import KERNELS, SCALAR, Kernel
-
-_TURNS = 7
-_FEWER_TURNS = {"cppimport": 1, "cython": 1}  # they take many seconds
-_EXTENSIONS = {"cppjit": "jitmagic", "magicbind": "magicbind", "cythonjit": "jitmagic", "cython": "Cython"}  # fmt: skip
-
-
-def compare(calls: dict[str, Callable[..., Any]], kernel: Kernel, stem: str) -> dict[str, Any]:
-    """For each tool: a new cell, an edit to its body, and its run time at both sizes."""
-    print(kernel.name, flush=True)
-    calls = {tool: call for tool, call in calls.items() if kernel.numeric or tool != "numba"}
-    times: dict[str, Any] = {tool: defaultdict(list) for tool in calls}
-    for tool, call in calls.items():
-        if kernel.is_scalar or tool.endswith("jit"):
-            call(measure.build, tool, kernel, f"{stem}_warm_up", 0)
-            call(measure.settle)
-    for turn in range(_TURNS):
-        for tool, call in calls.items():
-            name = f"{stem}_{turn}"
-            if kernel.is_scalar or turn < _FEWER_TURNS.get(tool, _TURNS):
-                times[tool]["new"].append(call(measure.build, tool, kernel, name, turn))
-            if tool == "cppjit":
-                times[tool]["body"].append(call(measure.build, tool, kernel, name, 100 + turn))
-    found = {tool: {k: statistics.median(v) for k, v in row.items()} for tool, row in times.items()}
-    for label, size in zip(("small", "large"), kernel.sizes, strict=True):
-        best = _best_of(3, calls, lambda tool, n=size: calls[tool](measure.run, kernel, n))
-        for tool, (seconds, answer) in best.items():
-            found[tool][label] = seconds
-            if not math.isclose(answer, best["cppjit"][1], rel_tol=1e-6):
-                raise AssertionError(f"{tool} disagrees with jitmagic on the {label} {kernel.name}")
-    return found
-
-
-def _best_of(turns: int, tools: Iterable[str], measured: Callable[[str], Any]) -> dict[str, Any]:
-    rounds = [{tool: measured(tool) for tool in tools} for _ in range(turns)]
-    return {tool: [*map(min, zip(*(r[tool] for r in rounds), strict=True))] for tool in tools}
+from . import (
+    data,
+    edits,
+    features,
+    measure,
+    processes,
+    report,
+    safety,
+    together,
+    tuning,
+    typing_ahead,
+)
 
 
 def measure_all(home: str) -> dict[str, Any]:
     step = functools.partial(processes.once, home)
-    with contextlib.ExitStack() as stack:
-        calls = {tool: stack.enter_context(processes.started(home)) for tool in report.TOOLS}
-        edits = {k.name: compare(calls, k, f"k{n}") for n, k in enumerate([SCALAR, *KERNELS])}
-    magics = "cythonjit", "cython"
+    builds, cython = edits.all_edits(home, list(report.TOOLS))
     return {
-        "edits": edits,
-        "restart": _best_of(6, magics, lambda m: step(measure.restart, m, _EXTENSIONS[m])),
-        "first": _best_of(
-            3, _EXTENSIONS, lambda m: processes.once("", measure.first_cell, m, _EXTENSIONS[m])
-        ),
-        "shapes": step(measure.edits_by_shape),
+        "edits": builds,
+        "cython": cython,
+        "restart": edits.restarts(home),
+        "first": edits.first_cells(),
+        "fast math": step(tuning.fast_math),
+        "profile": step(tuning.cost_of_profiling),
         "header": step(features.large_header),
         "calls": step(measure.calls),
         "by hand": step(measure.against_by_hand),

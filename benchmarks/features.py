@@ -62,11 +62,9 @@ def from_python() -> dict[str, float]:
         double first(const std::vector<double>& v) { return v[0]; }
         double viewed(std::span<const double> v) { return v[0]; }
         std::vector<double> many(long n) { return std::vector<double>(n); }
-        void repeat(std::function<double(double)> f) { for (int i = 0; i < 1000; i++) f(i); }
-        template <class T> T same(T x) { return x; }"""
+        void repeat(std::function<double(double)> f) { for (int i = 0; i < 1000; i++) f(i); }"""
     compile_cpp = functools.partial(jitmagic.compile_cpp, quiet=True)
     names = {**vars(compile_cpp(source)), "array": np.ones(10**6), "items": [1.0] * 10**6}
-    names["same"](1.0)
     settle()
     found = {
         "Copy a million doubles in NumPy, for scale": per_call("array.copy()", names),
@@ -75,7 +73,6 @@ def from_python() -> dict[str, float]:
         "Pass a list of a million to a vector": per_call("first(items)", names),
         "Return a vector of a million": per_call("many(10**6)", names),
         "Call back into Python": per_call("repeat(abs)", names) / 1000,
-        "Call a template again": per_call("same(1.0)", names),
     }
     for count in 100, 1000:
         text = "".join(f"double f{n}(double x) {{ return x * {n}; }}\n" for n in range(count))

@@ -18,6 +18,8 @@ class Kernel:
     before: str = ""  # C++ that precedes the function
     numeric: bool = True
     vectorises: bool = False
+    earlier: tuple[str, str] = ("", "")  # a helper that was defined before, in C++ and in Python
+    tolerance: float = 1e-9
 
     @property
     def is_scalar(self) -> bool:
@@ -30,20 +32,6 @@ class Kernel:
 
 
 SCALAR = Kernel("scalar", (1, 1), "return 2 * n + SALT;", "return 2 * n + SALT")
-
-# What else a cell may hold: the text before the function, and the function's use of it.
-SHAPES = {
-    "plain": ("", ""),
-    "a class": (
-        "struct Range { long low = 0, high = 0; long size() const { return high - low; } };",
-        "n = Range{0, n}.size();",
-    ),
-    "a global": ("long calls = 0;", "calls++;"),
-    "an inline helper": (
-        "inline long at_least_one(long n) { return n < 1 ? 1 : n; }",
-        "n = at_least_one(n);",
-    ),
-}
 
 KERNELS = [
     Kernel(

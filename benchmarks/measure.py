@@ -1,19 +1,15 @@
 """What is timed against the peers."""
 
 import math
-import statistics
 import sys
 import time
 import timeit
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from . import tools
-from .kernels import KERNELS, SCALAR, SHAPES, Kernel
-
-_latest: dict[str, Any] = {}  # what this process built last
+from .kernels import KERNELS, SCALAR, Kernel
 
 
 def settle() -> None:
@@ -33,41 +29,13 @@ def per_call(statement: str, names: dict[str, Any], repeat: int = 7) -> float:
     return min(timer.repeat(repeat, number)) / number
 
 
-def build(tool: str, kernel: Kernel, name: str, salt: int) -> float:
-    """The time from source to a first result, which must agree with plain Python's."""
-    arguments = kernel.arguments(kernel.sizes[0])
-    start = time.perf_counter()
-    function = getattr(tools, tool)(kernel, name, salt)
-    result = function(*arguments)
-    elapsed = time.perf_counter() - start
-    expected = tools.python(kernel, name, salt)(*arguments)
-    if not math.isclose(result, expected, rel_tol=1e-9):
-        raise AssertionError(f"{tool} gives {result} for {kernel.name}, and Python {expected}")
-    _latest.update(function=function, salt=salt)
-    return elapsed
-
-
-def run(kernel: Kernel, size: int) -> tuple[float, float]:
-    """The time and the answer of the function that was built last."""
+def run(
+    function: Callable[..., float], salt: int, kernel: Kernel, size: int
+) -> tuple[float, float]:
+    """Its time and its answer."""
     names = dict(zip("abc", kernel.arguments(size), strict=False))
-    statement, names = f"function({', '.join(names)})", names | _latest
-    return per_call(statement, names, 3), eval(statement, names) - _latest["salt"]
-
-
-def edits_by_shape() -> dict[str, float]:
-    """The same loops, as a new cell and as edits with something before them. They take turns."""
-    times = defaultdict(list)
-    for turn in range(8):
-        for index, kernel in enumerate(k for k in KERNELS if k.numeric):
-            times["new", index].append(build("cppjit", kernel, f"new{index}_{turn}", turn))
-            for shape, (before, use) in SHAPES.items():
-                shaped = replace(kernel, before=before, cpp=f"{use}\n{kernel.cpp}")
-                times[shape, index].append(build("cppjit", shaped, f"shaped{index}", turn))
-        settle()
-    medians = defaultdict(list)
-    for (shape, _), figures in times.items():
-        medians[shape].append(statistics.median(figures[1:]))
-    return {shape: statistics.geometric_mean(figures) for shape, figures in medians.items()}
+    statement, names = f"function({', '.join(names)})", names | {"function": function}
+    return per_call(statement, names, 3), float(eval(statement, names) - salt)
 
 
 def against_by_hand() -> dict[str, float]:
@@ -82,24 +50,6 @@ def against_by_hand() -> dict[str, float]:
     return ratios
 
 
-def first_cell(tool: str, extension: str) -> tuple[float, float]:
-    """The cell alone, and with the loading of its extension."""
-    tools.run_cell("pass")
-    loading = seconds(tools.run_cell, "pass", extension)
-    cell = build(tool, SCALAR, "first", 1)
-    return cell, loading + cell
-
-
-def restart(magic: str, extension: str) -> tuple[float, float, float]:
-    """The time to load the extension, the median hit, and both with all 20 cells."""
-    tools.run_cell("pass")
-    loading = seconds(tools.run_cell, f"%load_ext {extension}")
-    cells = [f"%%{magic}\ndef cached{n}(double x): return x * {n}" for n in range(20)]
-    hits = [seconds(tools.run_cell, cell) for cell in cells]
-    settle()
-    return loading, statistics.median(hits), loading + sum(hits)
-
-
 def calls() -> dict[str, float]:
     import cppyy
     import numpy as np
@@ -109,10 +59,17 @@ def calls() -> dict[str, float]:
     add = "double add(double a, double b) { return a + b; }\n"
     head = "double head(%s x) { return x[0]; }"
     cppyy.cppdef(add + head % "const double*")
-    ours = jitmagic.compile_cpp(add + head % "jit::array<const double>", quiet=True)
+    generic = "template <class T> T sum(T a, T b) { return a + b; }"
+    ours = jitmagic.compile_cpp(add + head % "jit::array<const double>" + generic, quiet=True)
+    ours.sum(1.0, 2.0)
     plain = jitmagic.compile_cpp(add + 'NB_MODULE(plain, m) { m.def("add", add); }', quiet=True)
     settle()
-    scalars = {"scalar": ours.add, "cppyy's scalar": cppyy.gbl.add, "nanobind's scalar": plain.add}
+    scalars = {
+        "scalar": ours.add,
+        "template": ours.sum,
+        "cppyy's scalar": cppyy.gbl.add,
+        "nanobind's scalar": plain.add,
+    }
     arrays = {"array": ours.head, "cppyy's array": cppyy.gbl.head}
     best = dict.fromkeys(scalars | arrays, math.inf)
     for _ in range(60):

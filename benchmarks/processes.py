@@ -27,6 +27,14 @@ def started(home: str) -> Iterator[Callable[..., Any]]:
             _call(pool, _stop_background)
 
 
+def environment(home: str) -> dict[str, str]:
+    return {name: os.path.join(home, name) for name in _CACHES} | {
+        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+        "JITMAGIC_CACHE_SIZE": "4G",
+        "PYTHONDONTWRITEBYTECODE": "",  # or each import would be timed with its compilation
+    }
+
+
 def once(home: str, function: Callable[..., Any], *arguments: Any) -> Any:
     print(function.__name__, *arguments, flush=True)
     with started(home) as call:
@@ -39,10 +47,8 @@ def _call(pool: ProcessPoolExecutor, function: Callable[..., Any], *arguments: A
 
 def _move_in(home: str) -> None:
     os.chdir(home)
-    os.environ.update({name: os.path.join(home, name) for name in _CACHES})
-    os.environ["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-    os.environ["JITMAGIC_CACHE_SIZE"] = "4G"
-    sys.dont_write_bytecode = False  # or each import would be timed with its compilation
+    os.environ.update(environment(home))
+    sys.dont_write_bytecode = False
 
 
 def _stop_background() -> None:

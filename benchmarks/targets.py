@@ -5,11 +5,11 @@ from statistics import geometric_mean, median
 from typing import Any
 
 from .kernels import KERNELS
+from .written import BY_NAME, IDLE, SHORT
 
 Target = tuple[str, str, float, float, str]  # what, ≥ or ≤, the limit, the figure, its unit
 
 _NUMERIC = [kernel.name for kernel in KERNELS if kernel.numeric]
-_OTHERS = [kernel.name for kernel in KERNELS if not kernel.numeric]
 _VECTORISING = [kernel.name for kernel in KERNELS if kernel.vectorises]
 _LIBRARY_PEERS = {
     "Eigen": ("no precompiled header", 2.5),
@@ -41,19 +41,20 @@ def targets(found: dict[str, Any]) -> Iterator[Target]:
     def best_peer(names: list[str]) -> float:
         return geometric_mean(min(mean("tvm_ffi", [n]), mean("magicbind", [n])) for n in names)
 
-    scalar, numeric = ["scalar"], ["scalar", *_NUMERIC]
-    yield _share("Editing a C++ body, as a share of Numba's compile time", 0.75, mean("cppjit", _NUMERIC, "body"), mean("numba", _NUMERIC))
-    shapes = dict(found["shapes"])
-    plain = shapes.pop("plain")
-    yield _share("A new numeric cell, as a share of an edit to its body", 1.3, shapes.pop("new"), plain)
-    for shape, time in shapes.items():
-        yield _share(f"An edit to a cell with {shape}, as the same share", 1.3, time, plain)
+    scalar = ["scalar"]
+    numeric, others = ([name for name, k in BY_NAME.items() if k.numeric == wanted] for wanted in (True, False))
+    for column, what in ("body", "An edit to a numeric C++ cell"), ("new", "A new numeric C++ cell"):
+        yield _share(f"{what}, as a share of Numba's compile time", 0.6, mean("cppjit", numeric, column), mean("numba", numeric))
+    worst = max(numeric, key=lambda name: mean("cppjit", [name], "body") / mean("numba", [name]))
+    yield _share(f"The worst of those edits: {worst}", 1, mean("cppjit", [worst], "body"), mean("numba", [worst]))
+    yield _share("Unused includes, over the same cell without them", 1.5, *(mean("cppjit", [k.name], "body") for k in (IDLE, SHORT)))
     yield "The first call into a header of 1,000 functions", "≤", 2, found["header"], " s"
     yield _faster("Editing a scalar C++ cell, against tvm-ffi", 5, mean("cppjit", scalar, "body"), mean("tvm_ffi", scalar))
-    yield _faster("A new numeric C++ cell, against the faster of tvm-ffi and magicbind", 5, mean("cppjit", numeric), best_peer(numeric))
-    yield _faster("The same for STL and class cells", 4, mean("cppjit", _OTHERS), best_peer(_OTHERS))
+    yield _faster("A new numeric C++ cell, against the faster of tvm-ffi and magicbind", 15, mean("cppjit", numeric), best_peer(numeric))
+    yield _faster("The same for STL and class cells", 8, mean("cppjit", others), best_peer(others))
     yield _faster("The first C++ cell on an empty cache, against magicbind", 5, first["cppjit"][0], first["magicbind"][0])
     yield _faster("Editing a scalar Cython cell, against `%%cython`", 2, mean("cythonjit", scalar), mean("cython", scalar))
+    yield "Editing a Cython cell as tutorials have them, at the median", "≥", 4, median(theirs / ours for ours, theirs in found["cython"].values()), "x"
     yield _faster("Editing a memoryview cell", 10, *(median(mean(tool, [n]) for n in _NUMERIC) for tool in ("cythonjit", "cython")))
     yield _share("The first Cython cell on an empty cache, as a share of `%%cython`'s", 1.2, first["cythonjit"][0], first["cython"][0])
     yield _share("The same with `%load_ext`, which imports Cython for `%%cython`", 1.2, first["cythonjit"][1], first["cython"][1])
@@ -63,6 +64,15 @@ def targets(found: dict[str, Any]) -> Iterator[Target]:
     yield _share("A scalar call, as a share of cppyy's", 0.55, calls["scalar"], calls["cppyy's scalar"])
     yield _share("A call with one array, as a share of cppyy's", 0.35, calls["array"], calls["cppyy's array"])
     yield "A guarded scalar call, over a plain nanobind one", "≤", 10, (calls["scalar"] - calls["nanobind's scalar"]) * 1e9, " ns"
+    yield _share("A template called again, over a plain function", 2, calls["template"], calls["scalar"])
+    for tool in "cppjit", "cythonjit":
+        worst = max(_NUMERIC, key=lambda name: mean(tool, [name], "large") / mean("numba", [name], "large"))
+        yield _share(f"Run time of `%%{tool}` over Numba's, at its worst: {worst}", 1.1, mean(tool, [worst], "large"), mean("numba", [worst], "large"))
+    fast = dict(found["fast math"])
+    peer = min(fast.pop("Numba"), fast.pop("NumPy"))
+    for way, time in fast.items():
+        yield _faster(f"`exp`, `sin` and their kin in {way} under `--fast-math`, against the faster of Numba and NumPy", 4, time, peer)
+    yield "A run under `%jitmagic profile`, over a plain one", "≤", 1.05, found["profile"], ""
     yield "Run time, as a share of a build by hand (the worst kernel)", "≤", 1.03, max(found["by hand"].values()), ""
     for case, ratio in found["checks"].items():
         yield f"Checked indexing over unchecked, with {case}", "≤", 1.15, ratio, ""

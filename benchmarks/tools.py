@@ -1,4 +1,4 @@
-"""How each tool turns a kernel into a function. Magics go through a real IPython shell."""
+"""How each tool turns a kernel into a function."""
 
 import contextlib
 import ctypes
@@ -13,8 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .kernels import Kernel
 
+helpers: dict[str, Any] = {}  # compiled ones, for Numba
 Function = Callable[..., float]
 
 JIT_ARRAYS = "jit::array<const double> x, jit::array<double> out"
@@ -45,6 +48,33 @@ def cpp_source(kernel: Kernel, name: str, salt: int, arrays: str, opening: str =
     return text.replace("SALT", str(salt)).replace("NAME", name)
 
 
+def cell(tool: str, kernel: Kernel, name: str, salt: int) -> tuple[str, str]:
+    """The cell that defines it, and an expression that then gives the function."""
+    if tool == "cppjit":
+        return f"%%cppjit\n{cpp_source(kernel, name, salt, JIT_ARRAYS)}", name
+    if tool in ("cythonjit", "cython"):
+        return f"%%{tool}\n{cython_source(kernel, name, salt)}", name
+    if tool == "magicbind":
+        # It binds no arrays without a copy, so they go by address, which is its cheapest signature.
+        opening = "auto* x = (const double*)a; auto* out = (double*)b;"
+        source = kernel.earlier[0] + "\n" + plain_cpp(kernel, name, salt, "long a, long b", opening)
+        function = f"bound.{name}" if kernel.is_scalar else f"tools.by_address(bound.{name})"
+        return f"%%magicbind bound\n{source}", function
+    return f"{name} = tools.{tool}(BY_NAME[{kernel.name!r}], {name!r}, {salt})", name
+
+
+def earlier_cell(tool: str, kernel: Kernel) -> str:
+    """The tools that keep nothing between builds get the helper with each cell."""
+    cpp, python = kernel.earlier
+    cells = {
+        "cppjit": f"%%cppjit\n{cpp}",
+        "cppyy": f"__import__('cppyy').cppdef({cpp!r})",
+        "pypi_cppjit": f"__import__('cppjit').cppdef({cpp!r})",
+        "numba": f"{python}\ntools.helpers['well'] = __import__('numba').njit('f8(f8)')(well)",
+    }
+    return cells.get(tool, "pass")
+
+
 def plain_cpp(kernel: Kernel, name: str, salt: int, arrays: str, opening: str = "") -> str:
     includes = "".join(f"#include <{h}>\n" for word, h in _HEADERS.items() if word in kernel.cpp)
     return includes + cpp_source(kernel, name, salt, arrays, opening)
@@ -70,16 +100,10 @@ def cython_source(kernel: Kernel, name: str, salt: int) -> str:
     )
 
 
-def cythonjit(kernel: Kernel, name: str, salt: int) -> Function:
-    return run_cell(f"%%cythonjit\n{cython_source(kernel, name, salt)}", "jitmagic")[name]
-
-
-def cython(kernel: Kernel, name: str, salt: int) -> Function:
-    return run_cell(f"%%cython\n{cython_source(kernel, name, salt)}", "Cython")[name]
-
-
 def python(kernel: Kernel, name: str, salt: int) -> Function:
-    names = {"sqrt": math.sqrt}
+    names = {"sqrt": math.sqrt, "np": np}
+    exec(kernel.earlier[1], names)
+    names |= helpers
     exec(_python(kernel, salt, f"def {name}({'n' if kernel.is_scalar else 'x, out, n'})"), names)
     return names[name]
 
@@ -91,30 +115,26 @@ def numba(kernel: Kernel, name: str, salt: int) -> Function:
     return numba.njit(signature, error_model="numpy")(python(kernel, name, salt))
 
 
-def cppyy(kernel: Kernel, name: str, salt: int) -> Function:
-    import cppyy
-
+def cppyy(kernel: Kernel, name: str, salt: int, package: str = "cppyy") -> Function:
+    module = importlib.import_module(package)
     name = f"{name}_{salt}"  # it cannot redefine a function
-    cppyy.cppdef(plain_cpp(kernel, name, salt, "const double* x, double* out"))
-    return getattr(cppyy.gbl, name)
+    module.cppdef(plain_cpp(kernel, name, salt, "const double* x, double* out"))
+    return getattr(module.gbl, name)
+
+
+pypi_cppjit = functools.partial(cppyy, package="cppjit")
 
 
 def tvm_ffi(kernel: Kernel, name: str, salt: int) -> Function:
     from tvm_ffi import cpp
 
     opening = "auto* x = (const double*)a.data_ptr(); auto* out = (double*)b.data_ptr();"
-    source = plain_cpp(
-        kernel, name, salt, "tvm::ffi::TensorView a, tvm::ffi::TensorView b", opening
+    source = (
+        kernel.earlier[0]
+        + "\n"
+        + plain_cpp(kernel, name, salt, "tvm::ffi::TensorView a, tvm::ffi::TensorView b", opening)
     )
     return getattr(cpp.load_inline(name=f"{name}_{salt}", cpp_sources=source, functions=name), name)
-
-
-def magicbind(kernel: Kernel, name: str, salt: int) -> Function:
-    # It binds no arrays without a copy, so they go by address, which is its cheapest signature.
-    opening = "auto* x = (const double*)a; auto* out = (double*)b;"
-    source = plain_cpp(kernel, name, salt, "long a, long b", opening)
-    function = getattr(run_cell(f"%%magicbind bound\n{source}", "magicbind")["bound"], name)
-    return function if kernel.is_scalar else _by_address(function)
 
 
 def cppimport(kernel: Kernel, name: str, salt: int) -> Function:
@@ -145,8 +165,8 @@ def by_hand(kernel: Kernel, name: str, salt: int) -> Function:
     subprocess.run(command, input=source, text=True, check=True)
     function = getattr(ctypes.CDLL(library), name)
     function.restype, function.argtypes = ctypes.c_double, [ctypes.c_long] * 3
-    return _by_address(function)
+    return by_address(function)
 
 
-def _by_address(function: Function) -> Function:
+def by_address(function: Function) -> Function:
     return lambda x, out, n: function(x.ctypes.data, out.ctypes.data, n)

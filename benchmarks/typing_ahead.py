@@ -30,12 +30,10 @@ _salts = itertools.count()
 
 
 def _cell(tool: str, kernel: Kernel, name: str, salt: int) -> str:
-    if tool == "cppjit":
-        return f"%%cppjit\n{tools.cpp_source(kernel, name, salt, tools.JIT_ARRAYS)}"
     if tool == "cppyy":
         source = tools.plain_cpp(kernel, name, salt, "const double* x, double* out")
         return f"cppyy.cppdef(r'''{source}''')\n{name} = cppyy.gbl.{name}"
-    return f"%%{tool}\n{tools.cython_source(kernel, name, salt)}"
+    return tools.cell(tool, kernel, name, salt)[0]
 
 
 def _edit_and_run(page: Any, tool: str, kernel: Kernel, pause: float) -> float:

@@ -17,6 +17,7 @@ from .rebuilding import origin_of
 from .recipe import Recipe
 from .runtime.binding.binaries import Binary, UnusableError
 from .runtime.binding.binder import Binder
+from .runtime.lines import Homes
 from .runtime.loader import Opened
 from .runtime.outside import outside_places
 from .runtime.statics import Home
@@ -44,9 +45,15 @@ def as_binary(recipe: Recipe, built: Built, opened: Opened) -> Binary:
 
 class Instances:
     def __init__(
-        self, snapshot: Snapshot, built: Built, binder: Binder, home_of: Callable[[Static], Home]
+        self,
+        snapshot: Snapshot,
+        homes: Homes,
+        built: Built,
+        binder: Binder,
+        home_of: Callable[[Static], Home],
     ) -> None:
         self._snapshot, self._built, self._binder, self._home_of = snapshot, built, binder, home_of
+        self._homes = homes
         self.successor: Callable[[], Instances] | None = None  # once its templates are outdated
         self.requests: list[
             tuple[Name, Any, Callable[[Instances], Any]]
@@ -144,7 +151,7 @@ class Instances:
 
             def build_and_load(build: Build) -> Binary:
                 product = build_instance(build, recipe)
-                origin = origin_of(self._snapshot, product, build_instance)
+                origin = origin_of(self._snapshot, self._homes, product, build_instance)
                 with loading.opened(build, recipe, product, origin, self._home_of) as opened:
                     return as_binary(recipe, product.built, opened)
 

@@ -50,7 +50,7 @@ def run(
         whole = _with_pieces(build, session, cell)
         product = build_cell(build, whole.recipe)  # key; on a miss: read, plan, emit, compile
         snapshot = whole.snapshot or _snapshot(whole.recipe, product)
-        origin = origin_of(snapshot, product, build_cell)
+        origin = origin_of(snapshot, whole.homes, product, build_cell)
         return whole, product, snapshot, _load(build, session, whole, product, origin)
 
     cell, product, snapshot, code = loading.building(cell.recipe, reporter, build_and_load)
@@ -59,7 +59,7 @@ def run(
     if on_built:
         on_built(recipe, product, seconds)
     if isinstance(code, bytes):
-        exports = _run_program(recipe, code, origin_of(snapshot, product, build_cell))
+        exports = _run_program(recipe, code, origin_of(snapshot, cell.homes, product, build_cell))
     elif code.module:
         exports = _execute(recipe, product, code.module, code.library)
     else:
@@ -111,7 +111,9 @@ def _bind(
     assert built.plan
     known = cell.known_classes(built.plan.interface.enums)
     binder = Binder(cell.import_name, recipe.source, known, session.library_classes)
-    instances = Instances(snapshot, built, binder, functools.partial(session.home_of, cell))
+    instances = Instances(
+        snapshot, cell.homes, built, binder, functools.partial(session.home_of, cell)
+    )
     try:
         binder.bind_cell(as_binary(recipe, built, opened))
     except UnusableError as error:

@@ -1,4 +1,4 @@
-"""Builds a cell again with line numbers, after it has crashed."""
+"""Builds a cell again with line numbers, after a crash or for a profile."""
 
 import functools
 from collections.abc import Callable
@@ -9,20 +9,20 @@ from .errors import JitError
 from .product import EXECUTABLE, LIBRARY, Product
 from .recipe import Recipe
 from .reporting import Silent
-from .runtime.lines import Origin
+from .runtime.lines import Homes, Origin
 from .snapshot import Snapshot
 
 BuildCell = Callable[[Build, Recipe], Product]
 
 
-def origin_of(snapshot: Snapshot, product: Product, build_cell: BuildCell) -> Origin:
+def origin_of(snapshot: Snapshot, homes: Homes, product: Product, build_cell: BuildCell) -> Origin:
     name = EXECUTABLE if product.built.kind == "program" else LIBRARY
     # Cython's shared module may have become ready since, and would change the code.
     is_unshared = product.built.kind == "cython" and not product.built.shares_support
     rebuild = functools.partial(
         _rebuilt, snapshot, name, product.entry.outputs[name], is_unshared, build_cell
     )
-    return Origin(rebuild, snapshot.recipe.sources, snapshot.recipe.folder)
+    return Origin(rebuild, snapshot.recipe.sources, snapshot.recipe.folder, homes)
 
 
 def _rebuilt(

@@ -33,6 +33,9 @@ class Recipe:
         """As it is compiled."""
         return self.context.edited(self.numbered_source)
 
+    def has_line(self, number: int) -> bool:
+        return 0 <= number - self.first_line < self.source.count("\n")
+
     def all_taken(self) -> list[Taken]:
         return [part for cell in (*self.all_cells().values(), self) for part in cell.context.taken]
 

@@ -14,11 +14,13 @@ from weakref import WeakSet, WeakValueDictionary
 
 from .cpp import lexical
 from .definitions import Definition, Definitions, Run
+from .diagnostic import CELL
 from .inclusion import linked
 from .interface import Enum, Static
 from .product import Product
 from .recipe import Recipe
 from .runtime import loader
+from .runtime.lines import Homes
 from .runtime.statics import Home
 from .snapshot import Snapshot
 from .taking import Taking
@@ -52,6 +54,13 @@ class Resolved:
     @property
     def variables(self) -> Home:
         return self.first.cell.variables if self.first else self.own_variables
+
+    @property
+    def homes(self) -> Homes:
+        found = {f"{name}.h": (cell, 0) for name, cell in self.recipe.all_cells().items()}
+        for part in (part for part in self.recipe.all_taken() if part.file in self.origins):
+            found[part.name] = self.origins[part.file].recipe, part.line - 1
+        return found | {CELL: (self.recipe, 0)}
 
     def known_classes(self, enums: Iterable[Enum]) -> dict[str, Any]:
         """Those that other loads have bound. A rebuild keeps those of `enums` that it can."""

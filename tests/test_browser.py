@@ -1,12 +1,15 @@
 """JupyterLab in headless Chromium. Set SCREENSHOTS to a folder to keep pictures of each theme."""
 
+import html
 import json
 import os
+import re
 import time
 from pathlib import Path
 
+import nbformat
 import pytest
-from helpers import SLOW, WIDGET, environment, unique, write
+from helpers import SLOW, WIDGET, Kernel, environment, unique, write
 
 from benchmarks.lab import command, new_page, open_notebook, replace_text, served, write_notebook
 
@@ -64,8 +67,8 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
         expect(page.get_by_text("1 error in this cell")).to_be_visible()
         expect(page.locator(".jupyter-widgets")).to_have_count(0)
 
-        page.locator(".jitmagic-annotation summary", has_text="std::hypot").click()
-        expect(page.locator(".jitmagic-annotation details[open] .code")).to_contain_text("hypot")
+        page.locator(".jitmagic-source summary", has_text="std::hypot").click()
+        expect(page.locator(".jitmagic-source details[open] .code")).to_contain_text("hypot")
         page.screenshot(path=pictures / f"results-{theme}.png")
         command(page, "docmanager:save")
         for _ in range(300):
@@ -77,8 +80,39 @@ def test_the_widget_gives_way_and_the_notebook_reopens_clean(lab, tmp_path, them
 
         open_notebook(page, lab)
         expect(output).to_contain_text("Defined spin")
-        expect(page.locator(".jitmagic-annotation")).to_have_count(2)
+        expect(page.locator(".jitmagic-source")).to_have_count(2)
         expect(page.get_by_text("Error displaying widget")).to_have_count(0)
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+def test_the_assembly_that_is_shown_is_what_was_stored(lab, trusted):
+    from playwright.sync_api import expect
+
+    cell = "%%cppjit -a\nlong f(long n) {\n    return (n * 77777 + 99999) ^ 5555; // $a$ <b>\n}"
+    with Kernel(Path.cwd()) as kernel:
+        data = kernel.run(cell).displays[-1]
+    stored = re.findall(r'(?s)<pre class="code"[^>]*>(.*?)</pre>', data["text/html"])
+    assert max(text.count("$") for text in stored) > 1
+    write_notebook(["%load_ext jitmagic", cell])
+    book = nbformat.read("demo.ipynb", 4)
+    book.cells[1].outputs = [nbformat.v4.new_output("display_data", data)]
+    nbformat.write(book, "demo.ipynb")
+
+    with new_page() as page:
+        open_notebook(page, lab)
+        if trusted:
+            command(page, "notebook:run-all-cells")
+            expect(page.get_by_text("Defined f")).to_be_visible()
+        for summary in page.locator(".jitmagic-source summary").all():
+            summary.click()
+        page.wait_for_timeout(1500)  # MathJax comes later
+        assert page.locator(".jitmagic-source style").count() == trusted
+        shown = page.locator(".jitmagic-source .code").all_inner_texts()
+        assert shown == list(map(html.unescape, stored))
+        line = page.locator(".jitmagic-source summary pre", has_text="77777")
+        assert line.inner_text() == "+  3      return (n * 77777 + 99999) ^ 5555; // $a$ <b>"
+        assert "monospace" in line.evaluate("line => getComputedStyle(line).fontFamily")
+        page.screenshot(path=Path(os.environ.get("SCREENSHOTS", ".")) / f"trusted-{trusted}.png")
 
 
 def test_the_input_box_and_the_stop_button(lab):

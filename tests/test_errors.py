@@ -7,6 +7,7 @@ from helpers import IS_GCC, ROOT, cpp, cython, python, unique, write
 
 from jitmagic import CompileError, JitError, ToolchainError
 from jitmagic.builder import process
+from jitmagic.builder.toolchain import python_includes
 
 
 def failure(source, **options):
@@ -108,6 +109,7 @@ def test_a_missing_compiler_says_what_to_install():
 
 def test_missing_python_headers_say_what_to_install(monkeypatch):
     monkeypatch.setattr(sysconfig, "get_path", lambda name: "/nowhere")
+    python_includes.cache_clear()
     with pytest.raises(ToolchainError, match="Python.h is not in /nowhere. Install it with"):
         cython(f"x = {unique()!r}")
 

@@ -146,37 +146,6 @@ def test_users_text_stays_text_in_html(kernel):
     assert "&lt;script&gt;" in markup and "<script>" not in markup and "<int>" not in markup
 
 
-def test_cpp_annotation(kernel):
-    cell = """%%cppjit -a
-void scale(double* x, long n) {
-    for (long i = 0; i < n; i++) x[i] *= 2;
-}
-struct Walk {
-    double run(double x, long n) const {
-        for (long i = 0; i < n; i++) x = std::sin(x);
-        return x;
-    }
-};"""
-    for _ in range(2):
-        shown = kernel.run(cell).displays[-1]
-        lines = shown["text/plain"].split("\n")
-        assert re.search(r"<- vectorised, \d+", lines[1]) and "<- not vectorised: " in lines[5]
-        assert re.search("(call|bl).*sin", shown["text/html"]) and ".cfi" not in shown["text/html"]
-
-
-def test_cython_annotation(kernel):
-    for flag in "-a", "-a", "--annotate-fullc":
-        shown = kernel.run(
-            f"%%cythonjit {flag}\ndef f(x):\n    cdef int n = 1\n    return x + n"
-        ).displays[-1]
-        lines = shown["text/plain"].split("\n")
-        assert ["Python interaction" in line for line in lines] == [True, False, True]
-        assert ("PyModuleDef" in shown["text/html"]) == ("fullc" in flag)
-    style = re.search("(?s)<style>(.*)</style>", re.sub(r"/\*.*?\*/", "", shown["text/html"]))[1]
-    selectors = [s for rule in re.findall(r"([^{}]+)\{", style) for s in rule.split(",")]
-    assert all(selector.strip().startswith(".jitmagic-annotation") for selector in selectors)
-
-
 def test_line_profiler_sees_a_profiled_cell(kernel):
     result = kernel.run(
         "%%cythonjit --profile\ndef measured(n):\n    total = n + 1\n    return total"

@@ -38,6 +38,8 @@ def run(arguments: Sequence[str], program: str) -> None:
         return
     if given.command == "doctor":
         doctor()
+    elif given.command == "profile":
+        raise OptionError("profile runs in IPython, as in: %jitmagic profile total(x)")
     elif given.command == "log":
         print(last_log(Cache()))
     elif given.command == "cache":
@@ -52,6 +54,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
     parser = _Parser(prog=program.replace("%", ""), description="C++ and Cython cells for IPython.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    profile = commands.add_parser("profile", help="run a statement, and show each line's share")
+    profile.add_argument("statement", nargs="*", metavar="STATEMENT")
     commands.add_parser("doctor", help="build a probe in each language, and say what is missing")
     commands.add_parser("log", help="show the last build in full, and why it was not a cache hit")
     cache = commands.add_parser("cache", help="show, list, prune or clear the cache")

@@ -15,9 +15,10 @@ from ..diagnostic import CELL, Diagnostic
 from ..errors import CompileError, NoInstanceError, missing_symbols
 from ..interface import Plan
 from ..pieces import Checked
-from ..product import Built, GlueSources, Row
+from ..product import Built, GlueSources
 from ..runtime.loader import demangled
-from . import data, gluing, listing, prelude, reading
+from . import data, gluing, prelude, reading
+from .annotation.listing import Listing
 from .gluing import Part
 from .plan import make_plan
 from .reader.requests import Instance, Reading
@@ -49,14 +50,14 @@ class BoundCell:
         return cls._made(units, instance, space, run, listing=False)
 
     @classmethod
-    def listed(cls, units: Units, space: Workspace) -> list[Row]:
-        rows: list[Row] = []
+    def listed(cls, units: Units, space: Workspace) -> Listing:
+        made: list[Listing] = []
 
         def run(unit: Unit, found: Reading) -> None:
-            rows[:] = listing.rows(space, unit, found.loops)
+            made.append(Listing.of(space, unit, found.loops))
 
         cls._made(units, None, space, run, listing=True)
-        return rows
+        return made[-1]
 
     @classmethod
     def _made(

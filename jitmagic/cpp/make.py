@@ -14,7 +14,9 @@ from ..errors import CompileError, OptionError
 from ..pieces import Checked, Choice, Node
 from ..product import EXECUTABLE, LIBRARY, Built, GlueSources, Row
 from ..project import Project
-from . import library_headers, listing, reading
+from . import library_headers, reading
+from .annotation import verdicts
+from .annotation.listing import Listing
 from .bound import BoundCell
 from .reader.requests import Instance, Outline
 from .setup import refuse_state, units_for
@@ -45,6 +47,14 @@ def make_binary(project: Project, instance: Instance | None, space: Workspace) -
 
 
 def make_listing(project: Project, space: Workspace) -> list[Row]:
+    def listed(switches: frozenset[str]) -> Listing:
+        options = project.options.merged(dict.fromkeys(switches, True))
+        return _listing(replace(project, recipe=replace(project.recipe, options=options)), space)
+
+    return verdicts.rows(project.options, listed)
+
+
+def _listing(project: Project, space: Workspace) -> Listing:
     units, outline = _outlined(project, None, space)
     if units.compiler.family == "nvcc":
         raise OptionError("-a does not work with CUDA cells")
@@ -55,7 +65,7 @@ def make_listing(project: Project, space: Workspace) -> list[Row]:
         unit = units.program(reading.checked_program(units, space))
     else:
         unit = units.own_module(outline.kind)
-    return listing.rows(space, unit, reading.read(units, space, loops=True)[1].loops)
+    return Listing.of(space, unit, reading.read(units, space, loops=True)[1].loops)
 
 
 def make_dtypes(

@@ -9,7 +9,7 @@ def sample(int a, long b, unsigned c, size_t d, long long e, double[:] f, object
 """
 _NAMES = r"""
     __Pyx_(?:Import(?:FromPxd|Function|Type|VoidPtr)_\d\w*|check_binary_version|copy_spec_to_module
-      |check_single_interpreter|_PyCode_New|BufFmt_\w+
+      |_PyCode_New|BufFmt_\w+
       |NonPyLong___Pyx_PyLong_As_(?:int|long|unsigned_int|size_t|PY_LONG_LONG))
     |__pyx_(?:bisect_code_objects|_find_code_object|_insert_code_object)
 """

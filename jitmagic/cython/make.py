@@ -21,7 +21,7 @@ from ..diagnostic import CELL, Diagnostic
 from ..errors import CompileError, compile_error
 from ..product import LIBRARY, Built, IncludedCell
 from ..project import Project
-from . import directives, guarding, helpers, pgo, setup_code, shared, state
+from . import directives, guarding, helpers, pgo, setup_code, shared, state, ufuncs
 from .names import SHARED_MODULE
 from .translate import Translation, translate
 lazy from ..cpp.setup import refuse_state, units_for
@@ -104,7 +104,9 @@ class _Maker:
             if diagnostic.source:
                 space.show(diagnostic)
         code = helpers.imported(self.translation.code) if self.shares else self.translation.code
-        self.code = guarding.guarded(code) + self.translation.releasing
+        self.code = (
+            guarding.guarded(ufuncs.with_contiguous_loops(code)) + self.translation.releasing
+        )
         self.options = self.project.options
         self.common = self.project.library_flags(space)
         self.openmp = self.project.wants_openmp(

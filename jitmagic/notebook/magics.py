@@ -5,7 +5,15 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
 import traitlets
-from IPython.core.magic import Magics, cell_magic, line_cell_magic, line_magic, magics_class
+from IPython.core.magic import (
+    Magics,
+    cell_magic,
+    line_cell_magic,
+    line_magic,
+    magics_class,
+    needs_local_scope,
+    no_var_expand,
+)
 
 from ..errors import OptionError
 from ..options import (
@@ -27,6 +35,7 @@ lazy from ..definitions import Run
 lazy from ..recipe import Recipe, clean_source
 lazy from .namespace import Namespace
 lazy from .presenting import run_and_present
+lazy from .profiling import profile
 lazy from .progress import NotebookReporter
 
 if TYPE_CHECKING:
@@ -58,29 +67,35 @@ class JitMagics(_Settings):  # type: ignore[misc]
         self._run("cpp", line, cell)
 
     @cell_magic
-    def cythonjit(self, line: str, cell: str) -> None:
+    def cythonjit(self, line: str, cell: str) -> object:
         """Compile Cython, and put its names in the namespace. See %%cythonjit --help."""
         try:
-            self._run("cython", line, cell)
+            return self._run("cython", line, cell)
         except Exception as error:
             error.__traceback__ = _from_the_cell(error.__traceback__) or error.__traceback__
             raise
 
+    @no_var_expand
+    @needs_local_scope
     @line_magic
-    def jitmagic(self, line: str) -> None:
-        """Run a command: doctor, log, cache, warm or export. See %jitmagic --help."""
-        run(split_words(line, "the magic's line"), "%jitmagic")
+    def jitmagic(self, line: str, local_ns: dict[str, Any]) -> None:
+        """Run a command: profile, doctor, log, cache, warm or export. See %jitmagic --help."""
+        command, statement = [*line.split(maxsplit=1), "", ""][:2]
+        if command == "profile" and statement not in ("-h", "--help"):
+            profile(self.shell, statement, local_ns)
+        else:
+            run(split_words(self.shell.var_expand(line, depth=2), "the magic's line"), "%jitmagic")
 
     def new_reporter(self, options: Options) -> Reporter:
         if not hasattr(self.shell, "kernel") or os.getpid() != self._process:
             return Reporter(options)
         return NotebookReporter(options)
 
-    def _run(self, language: Language, line: str, cell: str | None) -> None:
+    def _run(self, language: Language, line: str, cell: str | None) -> object:
         flags = flagline.parse(language, line)
         if flags is None:
             print(flagline.usage(language))
-            return
+            return None
         options = self._defaults(language)
         if cell is None and not flags.get("header"):
             raise OptionError("%cppjit needs --header FILE or --help; for code, write %%cppjit")
@@ -90,7 +105,7 @@ class JitMagics(_Settings):  # type: ignore[misc]
         self._namespace = self._namespace or Namespace(self.shell)
         try:
             run = Run(recipe, self.typed.cell_id(cell or line), is_in_notebook=language == "cpp")
-            run_and_present(run, self.new_reporter(recipe.options), self._namespace)
+            return run_and_present(run, self.new_reporter(recipe.options), self._namespace)
         except KeyboardInterrupt as stop:
             stop._render_traceback_ = lambda: ["\x1b[31mKeyboardInterrupt\x1b[0m"]  # type: ignore[attr-defined]
             raise

@@ -2,6 +2,8 @@
 
 import types
 
+from IPython.display import display
+
 from ..api import run_cell
 from ..definitions import Run
 from ..errors import CompileError
@@ -10,13 +12,15 @@ from ..recipe import Recipe
 from ..reporting import Reporter
 from ..session import Load, current
 from .namespace import Namespace, listed
-lazy from .annotation import show
+lazy from .annotation import Annotation
 
 _MOST_SKIPPED = 10
 _MOST_NAMED = 30
 
 
-def run_and_present(run: Run, reporter: Reporter, namespace: Namespace) -> None:
+def run_and_present(run: Run, reporter: Reporter, namespace: Namespace) -> Annotation | None:
+    """A Cython cell's annotation is returned, as %%cython does."""
+
     def before_running(recipe: Recipe, product: Product, seconds: float) -> None:
         if product.built.kind == "program":
             hint = " \u00b7 to call its functions from Python, add --bind"
@@ -31,7 +35,7 @@ def run_and_present(run: Run, reporter: Reporter, namespace: Namespace) -> None:
         namespace.advise(error, run)
         raise error.with_traceback(None) from None
     if load.is_program:
-        return
+        return None
     left_out = _left_out(load, namespace.left_out(load))
     replaced = namespace.inject(load)
     if namesakes := listed(namespace.namesakes(load)):
@@ -40,8 +44,11 @@ def run_and_present(run: Run, reporter: Reporter, namespace: Namespace) -> None:
     titles = list(load.cell.taking.titles) if load.cell.taking else []
     notes = f" \u00b7 uses {listed(titles)}" * bool(titles) + notes
     reporter.summary(_defined(load) + _timing(load.product, load.seconds) + notes + left_out)
-    _annotate(load.recipe, load.product)
     current.collect()
+    if load.recipe.language == "cython" and load.product.annotation is not None:
+        return Annotation(load.recipe, load.product.annotation)
+    _annotate(load.recipe, load.product)
+    return None
 
 
 def _timing(product: Product, seconds: float) -> str:
@@ -69,4 +76,4 @@ def _left_out(load: Load, reasons: dict[str, str]) -> str:
 
 def _annotate(recipe: Recipe, product: Product) -> None:
     if product.annotation is not None:
-        show(recipe, product.annotation)
+        display(Annotation(recipe, product.annotation))

@@ -9,6 +9,7 @@ lazy import ipywidgets
 
 from ..options import Options
 from ..reporting import Progress, Reporter
+from . import NO_MATHEMATICS
 
 _STYLE = (
     "margin:0;opacity:.7;font:.85em/1.5 var(--jp-ui-font-family,sans-serif);white-space:pre-wrap"
@@ -48,8 +49,7 @@ class NotebookReporter(Reporter):
             self._show(text)
 
     def _show(self, text: str) -> None:
-        # The class keeps MathJax from reading dollar signs as mathematics.
-        markup = f'<div class="tex2jax_ignore" style="{_STYLE}">{html.escape(text)}</div>'
+        markup = f'<div class="{NO_MATHEMATICS}" style="{_STYLE}">{html.escape(text)}</div>'
         replacing = {"display_id": self._display_id, "update": True} if self._display_id else {}
         display({"text/plain": text, "text/html": markup}, raw=True, **replacing)
 

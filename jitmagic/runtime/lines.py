@@ -1,18 +1,22 @@
-"""Finds the cell's lines behind addresses in its code. Only a crash pays for that."""
+"""Finds the cell's lines behind addresses in its code. Only a crash or a profile pays."""
 
+import contextlib
 import functools
 import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..recipe import Recipe
 from . import places
 
 _MOST_SHOWN = 6
+# By the name that compilers know a text by: its cell, and the count of that cell's lines above it.
+Homes = Mapping[str, tuple[Recipe, int]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,7 @@ class Origin:
     rebuild: Callable[[], tuple[bytes, bytes] | None]
     sources: Mapping[str, str]
     folder: str
+    homes: Homes
 
 
 _loaded: list[tuple[int, int, Origin]] = []
@@ -43,13 +48,35 @@ def of_trace(addresses: Iterable[int], freeing: str | None = None) -> list[str]:
 
     `freeing` names a function that may have left the stack by jumping to `free` as its last step.
     """
-    by_origin: dict[Origin, list[int]] = {}
+    traces = _by_origin(addresses).items()
+    found = (of(origin, tuple(offsets), freeing) for origin, offsets in traces)
+    return shown([place for listed in found for place in listed])
+
+
+def in_cells(addresses: Iterable[int]) -> dict[int, tuple[Recipe, int]]:
+    """The cell and the line of each that has one. A library's inlined code has its caller's."""
+    found: dict[int, tuple[Recipe, int]] = {}
+    for origin, offsets in _by_origin(addresses).items():
+        with _lined(origin) as (binary, move):
+            moved = {offsets[offset]: at for offset in offsets for at in move(offset)}
+            frames = _frames(binary, list(moved.values()))
+        for address, at in moved.items():
+            for function, path, number in frames.get(at, ()):
+                recipe, above = origin.homes.get(os.path.basename(path), (None, 0))
+                # Cython's helpers follow the cell's code, and go on counting its lines.
+                if recipe and "__Pyx" not in function and recipe.has_line(number + above):
+                    found.setdefault(address, (recipe, number + above))
+    return found
+
+
+def _by_origin(addresses: Iterable[int]) -> dict[Origin, dict[int, int]]:
+    """Each address, by its offset in its binary."""
+    found: dict[Origin, dict[int, int]] = {}
     for address in addresses:
         for start, size, origin in _loaded:
             if start < address < start + size:
-                by_origin.setdefault(origin, []).append(address - start)
-    traces = by_origin.items()
-    return shown([place for origin, found in traces for place in of(origin, tuple(found), freeing)])
+                found.setdefault(origin, {})[address - start] = address
+    return found
 
 
 def shown(found: Sequence[str]) -> list[str]:
@@ -59,19 +86,41 @@ def shown(found: Sequence[str]) -> list[str]:
 
 @functools.lru_cache(maxsize=256)
 def of(origin: Origin, offsets: tuple[int, ...], freeing: str | None = None) -> list[str]:
+    with _lined(origin) as (lined, move):
+        moved = [at for offset in offsets for at in move(offset)]
+        found = _written(origin, lined, moved)
+        if found and found[0] not in (begun := _statement_at(origin, lined, moved[0])):
+            found = begun + found
+        is_lost = freeing and lined and not found
+        return _written(origin, lined, _last_frees(lined, freeing or "")) if is_lost else found
+
+
+@contextlib.contextmanager
+def _lined(origin: Origin) -> Iterator[tuple[str, Callable[[int], list[int]]]]:
+    """A build that has line numbers, and a way to find a return address's instruction in it."""
     binaries = origin.rebuild() if _tool("addr2line") else None
     if not binaries:
-        return []
+        yield "", lambda offset: []
+        return
     with tempfile.TemporaryDirectory() as folder:
         plain, lined = (os.path.join(folder, name) for name in ("plain", "lined"))
         for path, binary in zip((plain, lined), binaries, strict=True):
             Path(path).write_bytes(binary)
         tables = [_functions(_output("nm", "-PS", path)) for path in (plain, lined)]
-        moved = [at for offset in offsets for at in _moved(offset - 1, *tables)]
-        found = _written(origin, lined, moved)
-        if found and found[0] not in (begun := _statement_at(origin, lined, moved[0])):
-            found = begun + found
-        return found or (_written(origin, lined, _last_frees(lined, freeing)) if freeing else [])
+        yield lined, lambda offset: _moved(offset - 1, *tables)
+
+
+def _frames(binary: str, addresses: Sequence[int]) -> dict[int, list[tuple[str, str, int]]]:
+    """For each, the function, the file and the line of every inlined call, innermost first."""
+    listed = "\n".join(map(hex, addresses))
+    said = _output("addr2line", "-a", "-i", "-f", "-e", binary, given=listed) if listed else ""
+    parts = re.split(r"(?m)^(0x\w+)\n", said)
+    return {
+        int(at, 16): [
+            (f, path, int(n)) for f, path, n in re.findall(r"(?m)^(.*)\n(.*):([1-9]\d*).*$", text)
+        ]
+        for at, text in zip(parts[1::2], parts[2::2], strict=True)
+    }
 
 
 def _statement_at(origin: Origin, binary: str, address: int) -> list[str]:
@@ -94,12 +143,11 @@ def _last_frees(binary: str, function: str) -> list[int]:
 
 def _written(origin: Origin, binary: str, addresses: Sequence[int]) -> list[str]:
     """The places in the user's own text."""
-    said = _output("addr2line", "-i", "-f", "-e", binary, *map(hex, addresses)) if addresses else ""
-    found = []
-    for function, path, number in re.findall(r"(?m)^(.*)\n(.*):(\d+).*$", said):
+    frames, found = _frames(binary, addresses), []
+    for function, path, number in (frame for at in addresses for frame in frames.get(at, ())):
         name, folder = os.path.basename(path), f"{origin.folder}/"
         is_local = path.startswith(folder) and "site-packages" not in path and os.path.isfile(path)
-        if (name in origin.sources or is_local) and int(number) and not _is_a_wrapper(function):
+        if (name in origin.sources or is_local) and not _is_a_wrapper(function):
             file = name if name in origin.sources else path.removeprefix(folder)
             found.append(places.described(f"{file}:{number}", origin.sources))
     return found
@@ -113,10 +161,12 @@ def _tool(name: str) -> str | None:
     return shutil.which(name) or shutil.which(f"llvm-{name}")
 
 
-def _output(name: str, *arguments: str) -> str:
+def _output(name: str, *arguments: str, given: str = "") -> str:
     if not (program := _tool(name)):
         return ""
-    done = subprocess.run([program, *arguments], capture_output=True, check=False)
+    done = subprocess.run(
+        [program, *arguments], input=given.encode(), capture_output=True, check=False
+    )
     return done.stdout.decode(errors="replace")
 
 

@@ -61,7 +61,7 @@ def as_array(
         _check_cast(array, dtype)
         if array.nbytes >= _LARGE_BYTES and (fault, dtype.name) not in _warned:
             _warned.add((fault, dtype.name))
-            warnings.warn(f"a large array is copied on each call, because {fault}", stacklevel=2)
+            warnings.warn(f"a large array is copied on each call, because {fault}", stacklevel=3)
         return np.array(array, dtype, order="F" if order == "F" else "C")
 
 

@@ -29,7 +29,14 @@ static bool was_blocked(void* context) {
                                            number == SYS_accept || number == SYS_recvfrom;
     return waits && !memcmp(at, system_call, size);
 }
+
+// For a lock, a condition or a join, which is about to start again.
+static bool waits_for_a_thread(void* context) {
+    const char* at = (char*)program_counter(context);
+    return REGISTER(REG_RAX, regs[8]) == SYS_futex && !memcmp(at, system_call, sizeof system_call);
+}
 #else
+static bool waits_for_a_thread(void* context) { return false; }
 static uintptr_t program_counter(void* context) { return 0; }
 static bool was_blocked(void* context) { return false; }
 #endif

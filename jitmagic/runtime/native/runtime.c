@@ -64,6 +64,9 @@ BEGIN_COLD
 #include "interrupts.h"
 #include "faults.h"
 #include "wrappers.h"
+#ifdef __linux__
+#include "sampling.h"
+#endif
 END_COLD
 #include "entries.h"
 
@@ -96,6 +99,8 @@ static PyMethodDef methods[] = {
     {"initialise", initialise, METH_VARARGS},
 #ifdef __linux__
     {"reset_files", reset_files, METH_NOARGS},
+    {"start_sampling", start_sampling, METH_NOARGS},
+    {"stop_sampling", stop_sampling, METH_NOARGS},
 #endif
     {"take_output", take_output, METH_NOARGS},
     {"limit_output", limit_output, METH_O},

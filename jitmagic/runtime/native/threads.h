@@ -80,7 +80,10 @@ static void nap(long nanoseconds) { nanosleep(&(struct timespec){0, nanoseconds}
 #define TICK (SIGRTMIN + 5)
 
 static pid_t thread_id(void) { return syscall(SYS_gettid); }
-static void tick(Thread* thread) { syscall(SYS_tgkill, getpid(), thread->id, TICK); }
+static void signal_thread(Thread* thread, int number) {
+    syscall(SYS_tgkill, getpid(), thread->id, number);
+}
+static void tick(Thread* thread) { signal_thread(thread, TICK); }
 
 // Has this thread ticked once, or not at all for 0. The C library's own timers would allocate.
 static void tick_after(double seconds) {

@@ -1,0 +1,1 @@
+"""For -a: each line's assembly, and what became of each loop."""
