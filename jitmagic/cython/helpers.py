@@ -16,7 +16,7 @@ _NAMES = r"""
 _HEAD = re.compile(
     rf"(?mx) ^static\ (?:CYTHON_\w+\ )* (?P<head>[\w\ *]*? \b(?:{_NAMES}) \([^;{{]*) (?P<end>[;{{])"
 )
-_VISIBLE = '__PYX_EXTERN_C __attribute__((visibility("default")))'
+_VISIBLE = '__attribute__((visibility("default")))'
 
 
 def exported(code: str) -> str:
@@ -26,6 +26,6 @@ def exported(code: str) -> str:
 def imported(code: str) -> str:
     parts, position = [], 0
     for found in _HEAD.finditer(code):
-        parts += [code[position : found.start()], f"{_VISIBLE} {found['head']};"]
+        parts += [code[position : found.start()], f"JITMAGIC_EXTERN_C {_VISIBLE} {found['head']};"]
         position = code.index("\n}", found.end()) + 2 if found["end"] == "{" else found.end()
     return "".join([*parts, code[position:]])

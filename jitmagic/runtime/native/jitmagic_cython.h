@@ -5,7 +5,10 @@
 #include <stdbool.h>
 
 #ifdef __cplusplus
+#define JITMAGIC_EXTERN_C extern "C"
 extern "C" {
+#else
+#define JITMAGIC_EXTERN_C extern
 #endif
 #pragma GCC visibility push(default)
 
