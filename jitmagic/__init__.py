@@ -1,11 +1,11 @@
 """C++ and Cython cells for IPython. Start with `%load_ext jitmagic`."""
 
-import sys
 from typing import TYPE_CHECKING
 
 from .errors import CompileError, CrashError, JitError, NotBoundError, ProgramError, ToolchainError
+from .runtime.system import IS_WINDOWS
 
-if sys.platform == "win32":
+if IS_WINDOWS:
     raise ToolchainError(
         "jitmagic does not run on Windows itself. Run Jupyter inside WSL, where it works as on "
         "Linux: https://learn.microsoft.com/windows/wsl/install"

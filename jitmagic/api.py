@@ -7,6 +7,7 @@ from .errors import JitError
 lazy from . import following, options, pipeline, reporting
 lazy from .definitions import Run
 lazy from .recipe import Recipe, clean_source
+lazy from .reporting import listed
 lazy from .runtime.binding.elementwise import ufunc_of
 lazy from .runtime.cfunc import as_ctypes
 lazy from .session import current
@@ -56,6 +57,9 @@ def _compile(
 ) -> ModuleType:
     recipe = Recipe(language, clean_source(source), options.resolve(language, keywords))
     try:
-        return run_cell(Run(recipe), reporting.new_reporter(recipe.options)).module
+        load = run_cell(Run(recipe), reporter := reporting.new_reporter(recipe.options))
     except JitError as error:
         raise error.with_traceback(None) from None  # our frames would only bury the message
+    names = "a program" if load.is_program else listed(list(load.exports.names)) or "a module"
+    reporter.close(f"compile_{language} built {names} in {load.seconds:.1f} s")
+    return load.module

@@ -47,8 +47,10 @@ class CompileError(JitError):
     def __init__(self, message: str, diagnostics: Sequence[Diagnostic] = ()) -> None:
         super().__init__(message)
         self.diagnostics = list(diagnostics)
+        self.advice: list[str] = []
 
     def advise(self, advice: str) -> None:
+        self.advice.append(advice)
         self.args = (f"{self.args[0]}\n\n{advice}",)
 
 

@@ -155,8 +155,9 @@ class Instances:
                 with loading.opened(build, recipe, product, origin, self._home_of) as opened:
                     return as_binary(recipe, product.built, opened)
 
+            what = f"a loop for {path}" if text else _title(path, calls[0])
             binary = loading.building(
-                recipe, reporting.new_reporter(recipe.options), build_and_load
+                recipe, reporting.new_reporter(recipe.options), build_and_load, what
             )
         return self._binder.bind_instance(binary, path, reduce)
 

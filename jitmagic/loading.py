@@ -18,7 +18,7 @@ from .interface import Static
 from .product import LIBRARY, Product
 from .recipe import Recipe
 from .reporting import Reporter
-from .runtime import loader
+from .runtime import loader, system
 from .runtime.lines import Origin
 from .runtime.loader import Opened
 from .runtime.statics import Home, Link
@@ -28,9 +28,11 @@ _SHARED_LIBRARY = re.compile(r"\.(so[\d.]*|dylib)$")
 _PYBIND11_REGISTRY = b"_jitmagic_load_0000000000000000"  # see cpp/include/jit/own_pybind11.h
 
 
-def building[T](recipe: Recipe, reporter: Reporter, work: Callable[[Build], T]) -> T:
+def building[T](
+    recipe: Recipe, reporter: Reporter, work: Callable[[Build], T], what: str = "the cell"
+) -> T:
     """Do the work, again if the cache was deleted under it."""
-    started, outcome = time.monotonic(), "Failed"
+    started, outcome = time.monotonic(), "Failed to build"
     try:
         for _ in range(_ATTEMPTS):
             with (
@@ -46,10 +48,10 @@ def building[T](recipe: Recipe, reporter: Reporter, work: Callable[[Build], T]) 
             raise full_disk(Cache()) from None
         raise
     except KeyboardInterrupt:
-        outcome = "Interrupted"
+        outcome = "Interrupted the build of"
         raise
     finally:
-        reporter.close(f"{outcome} after {time.monotonic() - started:.1f} s")
+        reporter.close(f"{outcome} {what} after {time.monotonic() - started:.1f} s")
 
 
 @contextlib.contextmanager
@@ -63,9 +65,8 @@ def opened(
     """A fresh copy of the binary. Its file goes when this ends."""
     binary = product.entry.read(LIBRARY)
     if product.built.kind == "pybind11":
-        binary = binary.replace(
-            _PYBIND11_REGISTRY, _PYBIND11_REGISTRY[:-16] + os.urandom(8).hex().encode()
-        )
+        own = _PYBIND11_REGISTRY[:-16] + os.urandom(8).hex().encode()
+        binary = system.loadable(binary.replace(_PYBIND11_REGISTRY, own))
     names = filter(_SHARED_LIBRARY.search, product.entry.inputs.files)
     paths = [os.path.normpath(os.path.join(build.folder, name)) for name in names]
     loader.check_libraries({path: fingerprint(path)[0] for path in paths})

@@ -14,7 +14,7 @@ from . import loading
 from .builder.build import Build
 from .builder.cache import Cache
 from .builder.process import ending_with_us
-from .errors import JitError, OptionError
+from .errors import CompileError, JitError, OptionError
 from .options import split_words
 from .product import EXECUTABLE, Product
 from .rebuilding import origin_of
@@ -28,6 +28,7 @@ from .session import Exports, Load, Resolved, Session
 from .snapshot import Snapshot
 from .taking import take
 lazy from .cpp import frontend as cpp
+lazy from .cpp import mistakes
 lazy from .cython import frontend as cython
 lazy from .cython import releasing, running, shared, state
 lazy from .instances import Instances, as_binary
@@ -51,7 +52,10 @@ def run(
         product = build_cell(build, whole.recipe)  # key; on a miss: read, plan, emit, compile
         snapshot = whole.snapshot or _snapshot(whole.recipe, product)
         origin = origin_of(snapshot, whole.homes, product, build_cell)
-        return whole, product, snapshot, _load(build, session, whole, product, origin)
+        try:
+            return whole, product, snapshot, _load(build, session, whole, product, origin)
+        except CompileError as error:
+            raise _explained(error, whole.recipe) from None
 
     cell, product, snapshot, code = loading.building(cell.recipe, reporter, build_and_load)
     recipe = cell.recipe
@@ -67,6 +71,13 @@ def run(
     load = Load(cell, product, snapshot, exports, seconds, None if cell.snapshot else os.getpid())
     session.add(load)
     return load
+
+
+def _explained(error: CompileError, recipe: Recipe) -> CompileError:
+    """A function that was declared and never defined is missed only when the binary is loaded."""
+    return (
+        mistakes.explain(error, recipe, lambda name: False) if recipe.language == "cpp" else error
+    )
 
 
 def _with_pieces(build: Build, session: Session, cell: Resolved) -> Resolved:

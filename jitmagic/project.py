@@ -12,6 +12,7 @@ from .builder.flags import Flags
 from .builder.toolchain import Compiler, Dialect, find_compiler
 from .options import Options
 from .recipe import Recipe
+lazy from .builder import cuda
 lazy from .builder.cmake import entry_flags, project_entry
 
 _OPENMP = re.compile(r"#\s*pragma\s+omp\b|_Pragma\s*\(\s*\"omp|[<\"]omp\.h[>\"]")
@@ -40,6 +41,10 @@ class Project:
     def options(self) -> Options:
         return self.recipe.options
 
+    @property
+    def wants_cuda(self) -> bool:
+        return self.options.cuda or any(path.endswith(".cu") for path in self.options.src)
+
     def key(self) -> dict[str, str]:
         key = self.recipe.key() | self.compiler.key() | libraries.packages_key(self.options.pkg)
         folder, given = self.build.folder, (*self.options.compile_args, *self.options.link_args)
@@ -53,6 +58,9 @@ class Project:
         found = [libraries.package_flags(space, name) for name in self.options.pkg]
         for entry in self.cmake:
             found.append(entry_flags(entry))
+        if self.wants_cuda:  # a Cython cell is not itself built by nvcc
+            nvcc = cuda.find_nvcc(self.build, self.compiler)
+            found.append(Flags(link=cuda.for_nvcc(nvcc, Flags()).link))
         return sum(found, Flags())
 
     def with_local_headers(self, texts: Iterable[str], paths: Iterable[str] = ()) -> list[str]:
@@ -84,15 +92,19 @@ class Project:
     def source_tasks(
         self, space: Workspace, defaults: Sequence[str], common: Flags
     ) -> list[Task[None]]:
-        """One for each extra source file. A .c file is C, whatever the cell is."""
+        """One for each extra source. A .c file is C and a .cu file CUDA, whatever the cell is."""
         tasks = []
         for path in self.options.src:
             dialect: Dialect = "c" if path.endswith(".c") else "c++"
             compiler = find_compiler(self.build, dialect, self.options.compiler)
             if dialect != self.compiler.dialect:
                 space.depend_on(filter(os.path.isfile, compiler.command))
-            own = flags.for_options(compiler, self.options, list(defaults), self.build.folder)
-            tasks.append(
-                compiling.source_task(self.build, path, compiler, own + common, self.options.force)
+            own = (
+                flags.for_options(compiler, self.options, list(defaults), self.build.folder)
+                + common
             )
+            if path.endswith(".cu"):
+                compiler = cuda.find_nvcc(self.build, compiler)
+                own = cuda.for_nvcc(compiler, own)
+            tasks.append(compiling.source_task(self.build, path, compiler, own, self.options.force))
         return tasks

@@ -22,9 +22,6 @@ class Progress:
         text = f"{self.stage} \u00b7 {self.elapsed:.1f} s"
         if self.total > 1:
             text += f" \u00b7 {self.done} of {self.total} steps"
-            if 0 < self.done < self.total:
-                left = self.elapsed / self.done * (self.total - self.done)
-                text += f" \u00b7 about {max(left, 1):.0f} s left"
         return text
 
 
@@ -52,7 +49,10 @@ class Reporter:
             print(f"jitmagic: {progress}", file=sys.stderr, flush=True)
 
     def close(self, outcome: str) -> None:
-        """The build is over, and any live display should give way to `outcome`."""
+        """The build is over, and any live display should give way to `outcome`.
+
+        It may be called again, once more is known of what was built.
+        """
 
     def summary(self, text: str) -> None:
         if not self.options.quiet:
@@ -69,6 +69,12 @@ class Silent(Reporter):
 
     def message(self, text: str) -> None:
         pass
+
+
+def listed(names: list[str], most: int = 8) -> str:
+    if len(names) > most:
+        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
+    return ", ".join(names)
 
 
 # The notebook extension puts its own here, so that compile_cpp and templates show its widget too.

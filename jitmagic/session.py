@@ -19,7 +19,7 @@ from .inclusion import linked
 from .interface import Enum, Static
 from .product import Product
 from .recipe import Recipe
-from .runtime import loader
+from .runtime import loader, system
 from .runtime.lines import Homes
 from .runtime.statics import Home
 from .snapshot import Snapshot
@@ -169,7 +169,7 @@ class Session:
         self.runs: WeakSet[Run] = WeakSet()
         self._in_headers: dict[tuple[str, str], Home] = {}
         self._unpickled: list[Load] = []
-        self._collected_at = _resident_size()
+        self._collected_at = system.resident_size()
 
     def resolve(self, run: Run, may_load: bool = True) -> Resolved:
         names = linked(run.recipe, {n: load.recipe for n, load in self.named.items()}).all_cells()
@@ -212,11 +212,11 @@ class Session:
 
     def collect(self) -> None:
         """Python cannot see how much an old run holds, so growth of the process prompts it."""
-        size = _resident_size()
+        size = system.resident_size()
         if size > self._collected_at + _GROWTH and len(self.by_token) > 1:
             gc.collect()
             loader.give_back_free_memory()
-            size = self._collected_at = _resident_size()
+            size = self._collected_at = system.resident_size()
         self._collected_at = min(self._collected_at, size)
 
     def give_name(self, name: str, load: Load) -> None:
@@ -229,14 +229,6 @@ class Session:
             free = spec is None or spec.origin is None  # a mere folder is no module
         if free:
             sys.modules[name] = load.module
-
-
-def _resident_size() -> int:
-    """0 where no run is released. Importing psutil would double the time of a first hit."""
-    if sys.platform != "linux":
-        return 0
-    with open("/proc/self/statm") as file:
-        return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
 @contextlib.contextmanager

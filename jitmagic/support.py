@@ -3,9 +3,7 @@
 import ctypes
 import functools
 import os
-import platform
 import re
-import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +13,8 @@ from .builder.toolchain import Compiler, python_includes
 from .builder.unit import Unit
 from .builder.versions import PACKAGE, numpy_include, package_key
 from .product import LIBRARY
-from .runtime import startup
+from .runtime import startup, system
+from .runtime.system import HOST
 
 NATIVE = os.path.join(PACKAGE, "runtime", "native")
 _GLUE = os.path.join(PACKAGE, "cpp", "include", "jit", "glue")
@@ -76,7 +75,7 @@ def watch_flags(compiler: Compiler, debug: bool) -> list[str]:
 
 def allocation_guard(compiler: Compiler, debug: bool) -> tuple[list[Task[None]], list[str]]:
     """The object and the flags with which it sees that of a Cython cell."""
-    if sys.platform != "linux":
+    if not HOST.wraps:
         return [], []
     code = ("-O2", "-fPIC", "-w", "-fvisibility=hidden", *flags.any_cpu(compiler))
     chosen = flags.Flags(code, ("JIT_DEBUG",) * debug, system_dirs=(NATIVE, _GLUE))
@@ -91,7 +90,7 @@ def allocation_guard(compiler: Compiler, debug: bool) -> tuple[list[Task[None]],
 
 def openmp_guard(compiler: Compiler) -> tuple[list[Task[None]], list[str]]:
     """The object and the flags with which a cell's OpenMP regions can be abandoned."""
-    if sys.platform != "linux":
+    if not HOST.wraps:
         return [], []
     files = ["gomp.c"] if compiler.family == "gcc" else ["kmp.c", "kmp_loops.h"]
     text = "".join(Path(NATIVE, name).read_text() for name in ("team.h", *files))
@@ -143,7 +142,7 @@ def prepare(build: Build, compiler: Compiler, binary: bytes) -> None:
 
 
 def wrap_flags(compiler: Compiler, names: list[str]) -> list[str]:
-    if sys.platform != "linux":
+    if not HOST.wraps:
         return []
     if compiler.family == "zig":
         return [f"-Wl,-wrap,{name}" for name in names]
@@ -163,17 +162,13 @@ def _make_library(compiler: Compiler, source: str, space: Workspace) -> None:
         local=False,
     )
     compiling.compile_unit(space, unit, space.file("runtime.o"))
-    libraries = [
-        *flags.shared_library(),
-        "-pthread",
-        *(["-ldl", "-lrt"] * (sys.platform == "linux")),
-    ]
+    libraries = [*flags.shared_library(), *HOST.runtime_libraries]
     linking.link(space, compiler, [space.file("runtime.o")], libraries, space.output(LIBRARY))
 
 
 def _wraps_streams(compiler: Compiler) -> bool:
     # libc++ is linked into the cell, and its streams go through the wrapped fwrite.
-    return sys.platform == "linux" and compiler.dialect == "c++" and not compiler.libcxx
+    return HOST.wraps and compiler.dialect == "c++" and not compiler.libcxx
 
 
 @functools.cache
@@ -186,5 +181,4 @@ def _wrapped() -> list[str]:
 
 
 def system_key() -> dict[str, str]:
-    libc = os.confstr("CS_GNU_LIBC_VERSION") if sys.platform == "linux" else sys.platform
-    return {"the system": f"{platform.machine()} {libc}"}
+    return {"the system": system.description()}

@@ -115,6 +115,25 @@ def test_the_assembly_that_is_shown_is_what_was_stored(lab, trusted):
         page.screenshot(path=Path(os.environ.get("SCREENSHOTS", ".")) / f"trusted-{trusted}.png")
 
 
+def test_a_notebook_that_was_saved_during_a_build_opens_without_an_error(lab):
+    from playwright.sync_api import expect
+
+    cell = f"%%cppjit\n{unique()}{SLOW}"
+    with Kernel(Path.cwd()) as kernel:
+        shown = kernel.run(cell).of("display_data")[0]
+    assert WIDGET in shown["data"]
+    book = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell)])
+    book.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3"}
+    book.cells[0].outputs = [
+        nbformat.v4.new_output("display_data", shown["data"], metadata=shown["metadata"])
+    ]
+    nbformat.write(book, "demo.ipynb")
+    with new_page() as page:
+        open_notebook(page, lab)
+        expect(page.get_by_text("saved during this build")).to_be_visible()
+        expect(page.locator(".jupyter-widgets")).to_have_count(0)
+
+
 def test_the_input_box_and_the_stop_button(lab):
     from playwright.sync_api import expect
 

@@ -32,9 +32,9 @@ def test_an_error_has_its_line_and_a_caret():
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ("int f() {\n  return 1;\n", "line [12]: expected '}'"),
+        ("int f() {\n  return 1;\n", "line 1: this '{' has no '}'"),
         ("struct P { int x; }\nint f() { return 1; }", "line 1: expected ';'"),
-        ("struct P { int x; void f() {}\n", "line 1: expected '}'"),
+        ("struct P { int x; void f() {}\n", "line 1: this '{' has no '}'"),
         ("int g(int);\nint f() { return g(1); }", r"'g\(int\)' is used but not defined"),
         ('int x = 1;\nprintf("%d", x);', "Line 2 is a statement outside any function"),
         ("for (int i = 0; i < 3; i++) {}", "Line 1 is a statement outside any function"),

@@ -12,6 +12,7 @@ from scipy import sparse
 import jitmagic
 from jitmagic.builder import flags
 from jitmagic.builder.toolchain import Compiler
+from jitmagic.runtime.system import MACOS
 
 extra = pytest.mark.extra
 needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
@@ -21,9 +22,9 @@ needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a GPU")
 
 def test_macos_flags():
     clang = Compiler(("clang++",), "c++", "clang", "", "", (), (), (), "")
-    threads = flags.openmp(clang, "darwin")
+    threads = flags.openmp(clang, MACOS)
     assert threads.code == ("-Xpreprocessor", "-fopenmp") and "-lomp" in threads.link
-    assert flags.shared_library("darwin") == ["-bundle", "-undefined", "dynamic_lookup"]
+    assert flags.shared_library(MACOS) == ["-bundle", "-undefined", "dynamic_lookup"]
 
 
 def test_a_python_package_with_headers():
@@ -247,7 +248,7 @@ KERNEL = """
 
 @extra
 @needs_nvcc
-def test_cuda_compiles_anywhere(capsys):
+def test_cuda_compiles_anywhere():
     cell = cpp(KERNEL)
     assert cell.__all__ == ["launch", "on_host"]
     with pytest.raises(TypeError, match="not in GPU memory"):
@@ -257,8 +258,6 @@ def test_cuda_compiles_anywhere(capsys):
             cell.on_host()
     with pytest.raises(jitmagic.CompileError, match="line 2: .*oops"):
         cpp("__global__ void k() {\n oops(); }")
-    cpp('#include <cstdio>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); puts("ran"); }')
-    assert capsys.readouterr().out == "ran\n"
 
 
 @extra

@@ -5,6 +5,7 @@ import sys
 import time
 
 import psutil
+import pytest
 from helpers import SLOW, WIDGET, Kernel, command, is_reader, unique, write
 
 
@@ -177,4 +178,30 @@ def test_terminal_ipython_gets_plain_text():
     """)  # fmt: skip
     assert re.search(
         r"Defined hello · .*\nabc\n", command(sys.executable, "-m", "IPython", "script.ipy").stdout
+    )
+
+
+@pytest.mark.parametrize("magic", ["cppjit", "cythonjit"])
+def test_comments_above_the_magic_and_help_alone(kernel, magic):
+    assert "--fast-math" in kernel.run(f"%%{magic} --help").out
+    body = "int f() { return oops; }" if magic == "cppjit" else "def f(): return oops"
+    above = f"# Exercise 1\n\n// in pairs\n%%{magic}\n"
+    assert "line 5: " in kernel.run(above + body, fails=True).error
+    kernel.run(above + body.replace("oops", "3"))
+    assert kernel.value("f()") == 3
+
+
+def test_help_on_a_struct_shows_nothing_of_ours(kernel):
+    kernel.run("%%cppjit\n/// A place.\nstruct Pt { double x = 1, y; };")
+    shown = kernel.client.inspect("Pt", reply=True, timeout=30)["content"]["data"]["text/plain"]
+    assert "A place." in shown and "x=<default>" in shown and "jitmagic/" not in shown
+
+
+def test_a_slow_build_outside_a_magic_says_what_it_was(kernel):
+    kernel.run("import jitmagic")
+    source = unique() + SLOW + "template <class T> T same(T x) { return x; }"
+    built = kernel.run(f"module = jitmagic.compile_cpp({source!r})")
+    assert re.fullmatch(r"compile_cpp built .*slow.* in [\d.]+ s", built.summary)
+    assert re.fullmatch(
+        r"Built same\(.*double.*\) after [\d.]+ s", kernel.run("module.same(1.0)").summary
     )

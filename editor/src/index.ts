@@ -3,6 +3,7 @@ import { EditorExtensionRegistry, IEditorExtensionRegistry } from "@jupyterlab/c
 import { INotebookTracker } from "@jupyterlab/notebook";
 import { sendDrafts } from "./drafts";
 import { afterTheMagic, followMagics } from "./languages";
+import { dropSavedProgress } from "./progress";
 
 const plugin: JupyterFrontEndPlugin<void> = {
   id: "jitmagic-editor:plugin",
@@ -10,8 +11,10 @@ const plugin: JupyterFrontEndPlugin<void> = {
   autoStart: true,
   requires: [INotebookTracker, IEditorExtensionRegistry],
   activate(_app, notebooks: INotebookTracker, extensions: IEditorExtensionRegistry) {
-    notebooks.forEach(followMagics);
-    notebooks.widgetAdded.connect((_, panel) => followMagics(panel));
+    for (const attend of [followMagics, dropSavedProgress]) {
+      notebooks.forEach(attend);
+      notebooks.widgetAdded.connect((_, panel) => attend(panel));
+    }
     extensions.addExtension({
       name: "jitmagic",
       factory: ({ model }) =>

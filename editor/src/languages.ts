@@ -6,13 +6,13 @@ import type { NotebookPanel } from "@jupyterlab/notebook";
 const TYPES: Record<string, string> = { cpp: "text/x-c++src", cython: "text/x-cython" };
 
 export function typeOf(source: string): string | undefined {
-  return TYPES[/^\s*%%(cpp|cython)jit(?!\S)/.exec(source)?.[1] ?? ""];
+  return TYPES[/^(?:\s*(?:#|\/\/).*\n)*\s*%%(cpp|cython)jit(?!\S)/.exec(source)?.[1] ?? ""];
 }
 
 // To the C++ parser the magic's line is an unfinished statement, and it would indent what follows.
 export const afterTheMagic = indentService.of(({ state }, position) => {
   const above = state.sliceDoc(0, position);
-  const body = above.replace(/^\s*%%.*/, "").replace(/\/\/.*|\/\*[\s\S]*?\*\/|^\s*#.*/gm, "");
+  const body = above.replace(/^\s*%%.*/m, "").replace(/\/\/.*|\/\*[\s\S]*?\*\/|^\s*#.*/gm, "");
   return typeOf(above) === TYPES.cpp && !body.trim() ? 0 : undefined;
 });
 

@@ -7,6 +7,7 @@ import re
 import sys
 
 from ..errors import ToolchainError
+from ..runtime.system import HOST
 
 _PYTHON = f"python{sys.version_info.major}.{sys.version_info.minor}"
 _MANAGERS = (
@@ -34,7 +35,7 @@ _MISSING_PARTS = {
 
 
 def install(what: str) -> str:
-    if sys.platform == "darwin" and what in ("compiler", "clang"):
+    if HOST.is_apple and what in ("compiler", "clang"):
         return "Install it with: xcode-select --install"
     system = _system()
     return f"Install it with: {_MANAGERS[system]} {_PACKAGES[what][system]}"
@@ -53,7 +54,7 @@ def raise_if_incomplete(output: str, family: str) -> None:
                 re.search(pattern, line)
             ):
                 remedy = install(package)
-                if family == "zig" and sys.platform == "linux":
+                if family == "zig" and not HOST.is_apple:
                     remedy = f"Use GCC. {install('compiler')}"
                 raise ToolchainError(f"{problem} ({line.strip()}). {remedy}")
 
@@ -61,7 +62,7 @@ def raise_if_incomplete(output: str, family: str) -> None:
 def _system() -> int:
     if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
         return 4
-    if sys.platform == "darwin":
+    if HOST.is_apple:
         return 3
     names = ""
     with contextlib.suppress(OSError):

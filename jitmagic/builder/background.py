@@ -22,7 +22,7 @@ class _Helper:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.queue: dict[object, tuple[object, dict[str, str]]] = {}
-        self.failed: set[object] = set()
+        self.failed: dict[object, str] = {}  # with what went wrong
         self.thread: threading.Thread | None = None
         self.process: subprocess.Popen[bytes] | None = None
 
@@ -38,16 +38,16 @@ class _Helper:
                     cwd="/",
                     env=environment,
                     stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
                     stderr=subprocess.DEVNULL,
                     process_group=0,
                 )
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PROCESS, self.process.pid, 19)
-            self.process.communicate(pickle.dumps(task))
+            said = self.process.communicate(pickle.dumps(task))[0].decode(errors="replace")
             with self.lock:
                 if self.queue.pop(name, None) and self.process.returncode:  # and not stopped
-                    self.failed.add(name)
+                    self.failed[name] = said.strip() or f"status {self.process.returncode}"
 
     def stop(self) -> None:
         with self.lock, contextlib.suppress(ProcessLookupError):
@@ -73,6 +73,10 @@ def submit(tasks: Mapping[tuple[str, str], object], cache: Cache) -> None:
         if _helper.thread is None:
             _helper.thread = threading.Thread(target=_helper.work, name="jitmagic", daemon=True)
             _helper.thread.start()
+
+
+def failures() -> list[str]:
+    return list(_helper.failed.values())
 
 
 def is_busy() -> bool:

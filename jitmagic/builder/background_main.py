@@ -15,5 +15,6 @@ def main() -> None:
     try:
         with Build("/", Silent()) as build:
             build.get(task)
-    except JitError:
+    except JitError as error:
+        print(f"{task.label}: {error}")
         sys.exit(1)  # cells build without it, and report the same fault where it matters

@@ -148,9 +148,12 @@ def _collect(space: Workspace, tree: str) -> Flags:
     group = probe["compileGroups"][0]
     link = []
     for fragment in probe["link"].get("commandFragments", ()):
-        for word in shlex.split(fragment["fragment"]) if fragment["role"] == "libraries" else ():
+        role, words = fragment["role"], shlex.split(fragment["fragment"])
+        for word in words if role in ("libraries", "libraryPath") else ():
             path = os.path.join(tree, word)
-            if path.startswith(tree) and os.path.isfile(path):
+            if word.startswith("-L"):
+                link += library_folder(word[2:])
+            elif path.startswith(tree) and os.path.isfile(path):
                 (shutil.move if ".so" in word else shutil.copy)(path, space.outputs)
                 link.append(f"$ENTRY/{os.path.basename(word)}")
             elif tree not in word:

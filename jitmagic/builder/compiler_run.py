@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ..diagnostic import Diagnostic
 from ..errors import CompileError, JitError, compile_error
+from ..mistakes import is_about_syntax
 from . import advice, search
 from .messages import Parser, Sources
 from .recording import Recording
@@ -42,6 +43,7 @@ def run_compiler(space: Recording, unit: Unit, output: str, arguments: Sequence[
         *("-MD", "-MF", depfile, os.path.join(".", source), "-o", output),
     ]
     errors: list[Diagnostic] = []
+    warnings: list[Diagnostic] = []
     said: set[Diagnostic] = set()
 
     def take(diagnostic: Diagnostic) -> None:
@@ -52,12 +54,23 @@ def run_compiler(space: Recording, unit: Unit, output: str, arguments: Sequence[
         if diagnostic.severity == "error":
             errors.append(diagnostic)
         elif not (unit.silent or errors) and (diagnostic.source or not diagnostic.file):
-            space.show(diagnostic)  # a warning that follows an error is mostly its echo
+            warnings.append(diagnostic)  # a warning that follows an error is mostly its echo
+
+    def show_warnings() -> None:
+        while warnings:
+            space.show(warnings.pop(0))
+
+    def pause() -> None:
+        parser.pause()
+        if not errors:
+            show_warnings()
 
     is_users = functools.partial(search.is_local, space.cache, unit.library_folders)
     parser = Parser(Sources(unit.sources, is_users, space.folder), take)
-    status, text = space.run(unit.stage, command, parser.feed, parser.pause)
+    status, text = space.run(unit.stage, command, parser.feed, pause)
     parser.flush()
+    if not (status and any(map(is_about_syntax, errors[:1]))):  # then they are misreadings too
+        show_warnings()
     if status:
         advice.raise_if_incomplete("\n".join(e.message for e in errors), compiler.family)
         error = compile_error(errors or [Diagnostic("error", advice.failure("compiler", status))])

@@ -1,13 +1,13 @@
 """nvcc, which wraps the host's compiler."""
 
 import functools
-import glob
 import os
 import re
 import shutil
 from dataclasses import replace
 
 from ..errors import ToolchainError
+from ..runtime import system
 from . import advice
 from .build import Build, Task, Workspace
 from .flags import Flags, library_folder
@@ -25,7 +25,7 @@ def find_nvcc(build: Build, host: Compiler) -> Compiler:
     program = nvcc_program()
     if program is None:
         raise ToolchainError(f"this cell needs nvcc, which was not found. {advice.install('cuda')}")
-    gpus = digest_text(*map(_model, sorted(glob.glob("/proc/driver/nvidia/gpus/*/information"))))
+    gpus = digest_text(*system.gpu_models())
     key = host.key() | {"the GPUs": gpus, "the host's compiler": host.command[-1]}
     probe = functools.partial(_probe, program, host, gpus)
     return build.get(Task("nvcc probe", program, key, probe)).value
@@ -41,11 +41,6 @@ def for_nvcc(nvcc: Compiler, flags: Flags) -> Flags:
     folders = [word for folder in nvcc.library_dirs for word in library_folder(folder)]
     runtime = [*folders, "-lcudart_static", "-ldl", "-lrt", "-pthread"]
     return replace(flags, code=tuple(code), link=(*flags.link, *runtime))
-
-
-def _model(path: str) -> str:
-    with open(path) as file:
-        return file.readline()
 
 
 def _probe(program: str, host: Compiler, gpus: str, space: Workspace) -> Compiler:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..options import Options, split_words
+from ..runtime.system import HOST, System
 from .toolchain import Compiler, native_flags
 
 _LINKED_TOO = re.compile(r"-(fopenmp|fsanitize=|flto|pthread|stdlib=|fprofile-|-coverage|m32)")
@@ -149,7 +150,7 @@ def any_cpu(compiler: Compiler) -> list[str]:
 
 def sanitizer_runtime(compiler: Compiler) -> list[str]:
     """GCC's shared one ignores log_path, and gold has a warning for each symbol in Clang's."""
-    if sys.platform != "linux" or compiler.family not in ("gcc", "clang"):
+    if not HOST.is_elf or compiler.family not in ("gcc", "clang"):
         return []
     return ["-static-libasan", "-static-libubsan"] if compiler.family == "gcc" else ["-fuse-ld=bfd"]
 
@@ -171,8 +172,8 @@ def hidden_symbols(compiler: Compiler) -> list[str]:
     return ["-fvisibility=hidden", *(["-fno-gnu-unique"] if compiler.family == "gcc" else [])]
 
 
-def openmp(compiler: Compiler, platform: str = sys.platform) -> Flags:
-    if platform != "darwin" or compiler.family == "gcc":
+def openmp(compiler: Compiler, system: System = HOST) -> Flags:
+    if not system.is_apple or compiler.family == "gcc":
         return Flags(code=("-fopenmp",), link=("-fopenmp",))
     prefixes = [sys.prefix, *_HOMEBREW_OPENMP]  # Apple's Clang has no runtime of its own
     prefix = next((p for p in prefixes if os.path.exists(f"{p}/include/omp.h")), prefixes[1])
@@ -183,9 +184,6 @@ def openmp(compiler: Compiler, platform: str = sys.platform) -> Flags:
     )
 
 
-def shared_library(platform: str = sys.platform, redirectable: bool = False) -> list[str]:
+def shared_library(system: System = HOST, redirectable: bool = False) -> list[str]:
     """A `redirectable` one finds its own symbols through words that can be changed later."""
-    if platform == "darwin":
-        return ["-bundle", "-undefined", "dynamic_lookup"]
-    # A cell's `link` or `y1` must mean its own, and not the C library's.
-    return ["-shared", *["-Wl,-Bsymbolic"] * (not redirectable)]
+    return [*system.module_flags, *system.own_symbol_flags * (not redirectable)]

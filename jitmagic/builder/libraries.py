@@ -23,12 +23,18 @@ def packages_key(names: tuple[str, ...]) -> dict[str, str]:
 def package_flags(space: Workspace, name: str) -> Flags:
     if name == "torch":
         return _torch()
-    if folder := _python_folder(name):
-        get_include = getattr(importlib.import_module(name), "get_include", None)
-        headers = get_include() if get_include else os.path.join(folder, "include")
-        if os.path.isdir(headers):
-            return Flags(system_dirs=(str(headers),), link=_bundled_libraries(folder))
+    if headers := python_headers(name):
+        return Flags(system_dirs=(headers,), link=_bundled_libraries(package_folder(name)))
     return _pkg_config(space, name)
+
+
+def python_headers(name: str) -> str:
+    """Their folder, if the name is a Python package's that has any. Else it is pkg-config's."""
+    if not (folder := _python_folder(name)):
+        return ""
+    get_include = getattr(importlib.import_module(name), "get_include", None)
+    headers = str(get_include() if get_include else os.path.join(folder, "include"))
+    return headers if os.path.isdir(headers) else ""
 
 
 def _python_folder(name: str) -> str | None:

@@ -45,10 +45,13 @@ class Sources:
             return []
 
     def place(self, diagnostic: Diagnostic, context: Sequence[Diagnostic] = ()) -> Diagnostic:
-        """Add the source; an error inside a library moves to the user's line that caused it."""
+        """Add the source. An error inside a library moves to the user's line that caused it.
+
+        A warning stays, since it is about the library's code.
+        """
         notes = tuple(replace(n, source=self.line(n.file, n.line)) for n in diagnostic.notes)
         causes = [*context, *(note for note in notes if _CAUSE.match(note.message))]
-        for spot in (diagnostic, *causes):
+        for spot in (diagnostic, *causes * (diagnostic.severity == "error")):
             if source := self.line(spot.file, spot.line):
                 place: dict[str, Any] = {
                     "file": spot.file,
@@ -56,6 +59,7 @@ class Sources:
                     "column": spot.column,
                 }
                 notes = tuple(note for note in notes if note is not spot)
+                place["is_moved"] = spot is not diagnostic
                 return replace(diagnostic, source=source, notes=(*notes, *context), **place)
         return replace(diagnostic, notes=(*notes, *context))
 

@@ -9,6 +9,7 @@ from .compiler_run import run_compiler
 from .flags import Flags
 from .unit import Unit
 
+REFUSED = "the compiler refused its precompiled header"  # for the log, and the doctor
 _PRECOMPILED = "prelude.h.gch"
 
 
@@ -44,9 +45,10 @@ def _make_precompiled(header: Unit, space: Workspace) -> list[str]:
         extra = Flags(code=("-fpch-instantiate-templates", *embed))
         header = replace(header, flags=header.flags + extra)
     run_compiler(
-        space, header, space.output(_PRECOMPILED), ["-x", f"{header.compiler.dialect}-header"]
+        space, header, space.output(_PRECOMPILED), ["-x", f"{header.compiler.dialect}-header", "-c"]
     )
     with open(space.output("prelude.h"), "w") as file:  # read if GCC rejects the other
+        file.write(f'#pragma message "{REFUSED}"\n')
         file.write(header.text or f'#include "{header.path}"\n')
     space.inputs.local.clear()
     return search.top_names(space.inputs.files, header.library_folders)

@@ -6,7 +6,6 @@ import os
 import platform
 import re
 import shutil
-import sys
 import sysconfig
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from typing import Literal
 
 from ..errors import ToolchainError
 from ..options import split_words
+from ..runtime.system import HOST
 from . import advice
 from .build import Build, Task, Workspace
 from .inputs import digest_text
@@ -105,7 +105,7 @@ def _command(dialect: Dialect, choice: str | None) -> tuple[str, ...]:
             f"{origin} names '{words[0]}', which is not a program here. "
             + advice.install("clang" if "clang" in words[0] else "compiler")
         )
-    order = list(names.values())[:: -1 if sys.platform == "darwin" else 1]
+    order = list(names.values())[:: -1 if HOST.is_apple else 1]
     if program := next(filter(None, map(shutil.which, order)), None):
         return (os.path.abspath(program),)
     if zig := _zig(dialect):
@@ -145,7 +145,7 @@ def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> Comp
     libraries = [] if zig else _library_dirs(command, space)
     linker = [] if zig else _fastest_linker(command, space)
 
-    program = "" if zig or sys.platform != "linux" else _linker_program(command, linker, space)
+    program = "" if zig or not HOST.fast_linkers else _linker_program(command, linker, space)
     # The driver, whatever a wrapper hands over to, and the programs that the driver runs.
     named = re.findall(r'^(?:COLLECT_GCC=| "?)(\S+?)"?(?: -|$)', output, re.MULTILINE)
     programs = _programs([*command, *named, "as", program or "ld"])
@@ -165,7 +165,7 @@ def _probe(command: tuple[str, ...], dialect: Dialect, space: Workspace) -> Comp
         library_dirs=tuple(libraries),
         linker_flags=tuple(linker),
         linker=program,
-        libcxx=zig or sys.platform == "darwin" or "/c++/v1" in search,
+        libcxx=zig or HOST.is_apple or "/c++/v1" in search,
         identity_macros={name: defined[name] for name in IDENTITY_MACROS if name in defined},
     )
 
@@ -192,7 +192,7 @@ def _library_dirs(command: tuple[str, ...], space: Workspace) -> list[str]:
 
 
 def _fastest_linker(command: tuple[str, ...], space: Workspace) -> list[str]:
-    for name in ("gold", "lld") if sys.platform == "linux" else ():
+    for name in HOST.fast_linkers:
         flag = f"-fuse-ld={name}"
         trial = [*command, flag, "-shared", "-lm", "-o", space.file("trial.so")]
         if shutil.which(f"ld.{name}") and space.run("Inspecting the compiler", trial)[0] == 0:

@@ -6,11 +6,11 @@ import importlib.util
 import os
 import platform
 import re
-import subprocess
 import sys
 import sysconfig
 
 from ..errors import ToolchainError
+from ..runtime import system
 from .inputs import digest_text, fingerprint
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
@@ -61,9 +61,4 @@ def numpy_include() -> str:
 
 @functools.cache
 def cpu_features() -> str:
-    if sys.platform == "darwin":
-        return subprocess.check_output(["sysctl", "-n", "machdep.cpu.brand_string"], text=True)
-    with open("/proc/cpuinfo") as file:
-        first = file.read(8192).partition("\n\n")[0]
-    wanted = r"^(?:flags|Features|isa|cpu|cpu family|model|CPU part|CPU implementer)\s*:.*"
-    return digest_text(platform.machine(), *re.findall(wanted, first, re.MULTILINE))
+    return digest_text(platform.machine(), system.cpu_description())

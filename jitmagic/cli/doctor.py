@@ -11,7 +11,9 @@ from typing import Any
 
 from .. import __version__
 from ..api import run_cell
+from ..builder import background, precompiled
 from ..builder.cache import Cache
+from ..builder.log import last_log
 from ..definitions import Run
 from ..errors import JitError, ToolchainError
 from ..options import Language, resolve
@@ -38,6 +40,7 @@ def doctor() -> None:
             print(f"{name}={value}")
     checks: dict[str, Callable[[], Any]] = {"Cache": lambda: Cache().root}
     checks |= {name: functools.partial(_probe, *probe) for name, probe in _PROBES.items()}
+    checks["Precompiled headers"] = _precompiled
     failed = []
     for name, check in checks.items():
         try:
@@ -47,6 +50,20 @@ def doctor() -> None:
             failed += [] if name in _OPTIONAL else [name]
     if failed:
         raise ToolchainError(f"not working: {', '.join(failed)}")
+
+
+def _precompiled() -> str:
+    """Cells build without them, but several times more slowly."""
+    background.wait()
+    if failures := background.failures():
+        raise ToolchainError("\n".join(failures))
+    said = _probe(*_PROBES["C++"])
+    log = last_log(Cache())
+    if precompiled.REFUSED in log:
+        raise ToolchainError(precompiled.REFUSED)
+    if "precompiled header: cached" not in log:
+        return "but not in use: that takes GCC or Clang, and a cache of 256 MiB"
+    return f"in use, and C++ {said.rpartition(', ')[2]}"
 
 
 def _probe(language: Language, source: str) -> str:

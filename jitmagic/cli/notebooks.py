@@ -16,7 +16,7 @@ from ..options import SETTINGS, Language, resolve, specs_for, split_words
 from ..recipe import Recipe, clean_source
 
 _MAGIC = re.compile(
-    r"(?:\s*%%(?:time|capture)\b.*\n)*\s*%%(cppjit|cythonjit|writefile|file)\b(.*)\n?"
+    r"(?:\s*(?:%%(?:time|capture)\b|#|//).*\n)*\s*%%(cppjit|cythonjit|writefile|file)\b(.*)\n?"
 )
 _LINE_MAGIC = re.compile(r"(?m)^%cppjit\b(.*)")
 _VARIABLE = re.compile(r"\{[^{}]+\}|\$[^\W\d]")

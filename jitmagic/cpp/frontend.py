@@ -51,7 +51,7 @@ def dtypes(
 
 def _device_key(project: Project) -> dict[str, str]:
     """Only the reader can tell whether a kernel is really there, so any mention counts."""
-    if not (project.options.cuda or "__global__" in project.recipe.source):
+    if not (project.wants_cuda or "__global__" in project.recipe.source):
         return {}
     return {
         "nvcc": cuda.find_nvcc(project.build, project.compiler).identity

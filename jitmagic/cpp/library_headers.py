@@ -5,6 +5,7 @@ The library's own checks cannot serve: they give no index, size or line, and its
 """
 
 import functools
+import os
 import re
 from pathlib import Path
 
@@ -16,10 +17,10 @@ from . import prelude
 # Those of libstdc++, and then those that only libc++ has.
 _INDEXED = (
     "bits/stl_vector.h", "bits/stl_bvector.h", "bits/stl_deque.h", "bits/basic_string.h",
-    "array", "span", "string_view",
+    "bits/cow_string.h", "array", "span", "string_view",
     "__vector/vector.h", "__vector/vector_bool.h", "vector", "deque", "string",
 )  # fmt: skip
-_WITH_TERMINATOR = ("bits/basic_string.h", "string")
+_WITH_TERMINATOR = ("bits/basic_string.h", "bits/cow_string.h", "string")
 _DESTROYING = (
     "bits/stl_construct.h", "bits/new_allocator.h", "optional",
     "__memory/construct_at.h", "__memory/allocator.h",
@@ -92,6 +93,10 @@ def _reporting(text: str) -> str:
 def _in_place_of(original: Path, name: str, text: str) -> str:
     # Before C++14, a constexpr function such as an array's operator[] has one statement.
     least = 201402 if name == "array" else 201103
+    # Its neighbours were not all copied.
+    text = re.sub(
+        r'(?m)^(# *include )"(.+)"', rf"\1<{os.path.join(os.path.dirname(name), '')}\2>", text
+    )
     needed = "checks.h" if name in _INDEXED else "destruction.h"
     return (
         f"#if __cplusplus < {least}L\n#include_next <{name}>\n#else\n#include <jit/{needed}>\n"

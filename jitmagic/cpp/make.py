@@ -14,7 +14,7 @@ from ..errors import CompileError, OptionError
 from ..pieces import Checked, Choice, Node
 from ..product import EXECUTABLE, LIBRARY, Built, GlueSources, Row
 from ..project import Project
-from . import library_headers, reading
+from . import library_headers, mistakes, reading, tiers
 from .annotation import verdicts
 from .annotation.listing import Listing
 from .bound import BoundCell
@@ -25,6 +25,16 @@ from .units import Units
 
 def make_binary(project: Project, instance: Instance | None, space: Workspace) -> Built:
     units, outline = _outlined(project, instance, space)
+    try:
+        return _made(project, units, outline, instance, space)
+    except CompileError as error:
+        is_in_std = functools.partial(tiers.is_in_std, units, space)
+        raise mistakes.explain(error, project.recipe, is_in_std) from None
+
+
+def _made(
+    project: Project, units: Units, outline: Outline, instance: Instance | None, space: Workspace
+) -> Built:
     if outline.kind == "bound":
         if re.search(r"(98|03|0x|11|1y|14)$", project.options.std or ""):
             raise OptionError("bound cells need --std c++17 or later; a program may use any")
@@ -95,7 +105,7 @@ def _outlined(
 ) -> tuple[Units, Outline]:
     units = units_for(project, space, offered)
     outline = reading.outline(units, space)
-    if project.options.cuda or outline.has_kernel:
+    if project.wants_cuda or outline.has_kernel:
         # Clang cannot read kernels well enough to choose a prelude.
         nvcc = cuda.find_nvcc(space.build, units.host)
         units = replace(units.with_prelude("everything"), compiler=nvcc)
@@ -142,8 +152,9 @@ def _own_module(project: Project, units: Units, outline: Outline, space: Workspa
         if outline.kind == "nanobind" and units.needs_nanobind_source
         else []
     )
+    with_library = replace(units, libraries=units.libraries + units.binding_library(outline.kind))
     _, extras = _beside(
-        project, units, space, lambda: compiling.compile_unit(space, unit, output), backend
+        project, with_library, space, lambda: compiling.compile_unit(space, unit, output), backend
     )
     _link_module(units, space, [output, *extras], bound=False)
     return Built(

@@ -36,3 +36,9 @@ def above(units: Units, space: Workspace, errors: Iterable[str] = ()) -> Units:
         if not quoted or quoted & parsing.declared(units, space, tier):
             return replace(units, tier=tier)
     return replace(units, tier=prelude.TIERS[-1])
+
+
+def is_in_std(units: Units, space: Workspace, name: str) -> bool:
+    """The first tier is the C library, whose names need no prefix."""
+    declared = (name in parsing.declared(units, space, tier) for tier in prelude.TIERS)
+    return not next(declared) and any(declared)

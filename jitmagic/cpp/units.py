@@ -1,9 +1,9 @@
 """The flags and the text with which each kind of C++ cell is compiled. It runs nothing."""
 
 import functools
+import importlib.util
 import os
 import re
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +17,7 @@ from ..interface import RENAMED
 from ..pieces import Checked, Taken
 from ..product import IncludedCell
 from ..recipe import Recipe
+from ..runtime.system import HOST
 from ..support import NATIVE
 from . import lexical, prelude
 
@@ -59,7 +60,7 @@ class Units:
     @property
     def shares(self) -> bool:
         """Whether binaries can be pointed at each other's variables."""
-        return sys.platform == "linux" and self.compiler.family != "nvcc"
+        return HOST.is_elf and self.compiler.family != "nvcc"
 
     @property
     def has_libraries(self) -> bool:
@@ -92,7 +93,7 @@ class Units:
     def bound_flags(self) -> Flags:
         defaults, defines, debug = self.module_defaults, ["JIT_GLUE"], self.recipe.options.debug
         defaults += ["-fno-semantic-interposition"] * (self.host.family == "gcc")
-        if sys.platform == "linux" and self.compiler.family != "nvcc":  # the runtime handles them
+        if HOST.wraps and self.compiler.family != "nvcc":  # the runtime handles them
             checks = f"{_CHECKS},{_DEBUG_CHECKS}" if debug else _CHECKS
             defaults += [f"-fsanitize={checks}", f"-fno-sanitize-recover={checks}"]
             defaults += ["-fstack-clash-protection", "-fstack-protector-strong"]
@@ -104,9 +105,23 @@ class Units:
         return self._before_prelude(self.flags(defaults) + ours)
 
     @property
+    def _library_choice(self) -> Flags:
+        """What makes the C++ library's types differ from those of its usual build."""
+        chosen = self._before_prelude(self.flags([]))
+        code = tuple(flag for flag in chosen.code if flag.startswith("-stdlib"))
+        return Flags(code, tuple(m for m in chosen.defines if re.match("_GLIBCXX_(USE|DEBUG)", m)))
+
+    @property
     def needs_nanobind_source(self) -> bool:
-        """nanobind's ready-made backend needs libstdc++ on Linux."""
-        return self.host.libcxx and sys.platform == "linux"
+        """nanobind's ready-made backend is optional, and needs the system's usual C++ library."""
+        is_usual = self.host.libcxx == HOST.is_apple and self._library_choice == Flags()
+        return not (is_usual and importlib.util.find_spec("nanobind_backend"))
+
+    def binding_library(self, name: str) -> Flags:
+        """For a cell with its own module, and for its extra sources."""
+        if name == "nanobind":
+            return self.nanobind()
+        return Flags(system_dirs=(f"{package_folder(name)}/include", *python_includes()))
 
     def nanobind(self) -> Flags:
         split = ("NB_BACKEND_MODULE=nanobind_backend", "Py_LIMITED_API=0x030F0000")
@@ -151,11 +166,7 @@ class Units:
 
     def own_module(self, library: str) -> Unit:
         chosen = self._before_prelude(self.flags(self.module_defaults))
-        if library == "nanobind":
-            chosen += self.nanobind()
-        else:
-            folders = os.path.join(package_folder(library), "include"), *python_includes()
-            chosen += Flags(system_dirs=folders)
+        chosen += self.binding_library(library)
         unit = self._unit(chosen, "Compiling the cell", self.opening, self.recipe.numbered_source)
         return replace(unit, prelude=prelude.header(f"own_{library}.h"))
 
@@ -203,7 +214,8 @@ class Units:
             tuple(code.split()), ("NDEBUG",), system_dirs=(f"{folder}/ext/robin_map/include",)
         )
         path = os.path.join(folder, "src", "nb_combined.cpp")
-        return Unit(self.host, own + self.nanobind(), "Compiling nanobind", path=path, local=False)
+        own += self._library_choice + self.nanobind()
+        return Unit(self.host, own, "Compiling nanobind", path=path, local=False)
 
     def _checked_unit(
         self, chosen: Flags, stage: str, opening: str, text: str, checked: Checked

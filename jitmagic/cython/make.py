@@ -21,7 +21,8 @@ from ..diagnostic import CELL, Diagnostic
 from ..errors import CompileError, compile_error
 from ..product import LIBRARY, Built, IncludedCell
 from ..project import Project
-from . import directives, guarding, helpers, pgo, setup_code, shared, state, ufuncs
+from ..runtime.system import HOST
+from . import directives, guarding, helpers, mistakes, pgo, setup_code, shared, state, ufuncs
 from .names import SHARED_MODULE
 from .translate import Translation, translate
 lazy from ..cpp.setup import refuse_state, units_for
@@ -59,7 +60,10 @@ def make_binary(project: Project, space: Workspace, beside: Sequence[Task[Any]])
     if project.options.pgo:
         build.monitor.parallel(*needs)
         needs = []
-    built: Built = build.monitor.parallel(make, *needs)[0]
+    try:
+        built: Built = build.monitor.parallel(make, *needs)[0]
+    except CompileError as error:
+        raise mistakes.explain(error, project.recipe) from None
     return built
 
 
@@ -140,9 +144,7 @@ class _Maker:
         compiler = project.compiler
         # As under Python's own flags, signed overflow wraps.
         defaults = ["-fwrapv", *flags.hidden_symbols(compiler)]
-        checks = (
-            flags.access_checks(compiler) if self.options.debug and sys.platform == "linux" else []
-        )
+        checks = flags.access_checks(compiler) if self.options.debug and HOST.wraps else []
         chosen = flags.for_options(compiler, self.options, defaults, space.build.folder)
         chosen += Flags(code=tuple(checks))
         chosen = self._ours() + chosen + self.common + extra
@@ -176,7 +178,7 @@ class _Maker:
         if self.options.profile:
             defines += ["CYTHON_TRACE=1", "CYTHON_TRACE_NOGIL=1"]
         prints = re.search(r"printf|puts|putchar|\bc(out|err)\b", self.project.recipe.source)
-        if prints and "#pragma omp" in self.code and sys.platform == "linux":
+        if prints and "#pragma omp" in self.code and HOST.wraps:
             defines.append("PyEval_RestoreThread=jitmagic_restore_thread")
         return Flags(
             defines=tuple(defines),
@@ -192,7 +194,7 @@ class _Maker:
             f'#line 1 "{_GENERATED}"\n{setup_code.unoptimised(self.code, self.project.compiler)}',
             prelude=_PRELUDE if with_prelude else "",
             sources={CELL: recipe.numbered_source},
-            reword=_reworded,
+            reword=self._reworded,
         )
         if self.included:
             sources = {**unit.sources, **{cell.file: cell.source for cell in self.included}}
@@ -210,20 +212,29 @@ class _Maker:
             return error
         found = re.match(r"(.+): No such file|'(.+)' file not found", error.message)
         header = found[1] or found[2] if found else ""
-        for number, line in enumerate(self.project.recipe.numbered_source.split("\n"), 1):
-            if header and re.search(rf"[<\"']{re.escape(header)}", line):
-                return Diagnostic("error", error.message, CELL, number, source=line)
+        if header and (placed := self._where(rf"[<\"']{re.escape(header)}", error)):
+            return placed
         if header and "." not in header and self.project.compiler.dialect == "c":
-            return Diagnostic("error", "this cell uses C++; add --cplus to its first line")
+            needed = Diagnostic("error", "this cell uses C++; add --cplus to its first line")
+            return self._where(r"\blibcpp\b", needed) or needed
         return Diagnostic("error", f"in the generated C: {error.message}")
 
+    def _where(self, pattern: str, diagnostic: Diagnostic) -> Diagnostic | None:
+        for number, line in enumerate(self.project.recipe.numbered_source.split("\n"), 1):
+            if re.search(pattern, line):
+                return Diagnostic(
+                    diagnostic.severity, diagnostic.message, CELL, number, source=line
+                )
+        return None
 
-def _reworded(diagnostic: Diagnostic) -> Diagnostic:
-    """The C has the cell's lines, but other columns and names."""
-    if diagnostic.file != CELL:
-        return diagnostic
-    message = re.sub(r"__pyx_[vf]_(\d+_\w+?[0-9a-f]{12}_)?", "", diagnostic.message)
-    is_cythons = "__pyx" in message.lower() and diagnostic.severity != "error"
-    return replace(
-        diagnostic, message=message, column=0, source="" if is_cythons else diagnostic.source
-    )
+    def _reworded(self, diagnostic: Diagnostic) -> Diagnostic:
+        """The C has the cell's lines, but other columns and names. Verbatim C has no lines."""
+        text = re.sub(r"^#(warning|error) | \[-W.*", "", diagnostic.message)
+        if placed := self._where(rf"#\s*(warning|error)\s+{re.escape(text)}", diagnostic):
+            return placed
+        if diagnostic.file != CELL:
+            return diagnostic
+        message = re.sub(r"__pyx_[vf]_(\d+_\w+?[0-9a-f]{12}_)?", "", diagnostic.message)
+        is_cythons = "__pyx" in message.lower() and diagnostic.severity != "error"
+        source = "" if is_cythons else diagnostic.source
+        return replace(diagnostic, message=message, column=0, source=source)

@@ -1,11 +1,11 @@
 """Lets a Cython cell's module be collected. Left alone, its own C variables would hold it."""
 
 import ctypes
-import sys
 import weakref
 from types import ModuleType
 
 from ..runtime.binding.memory import globals
+from ..runtime.system import HOST
 
 # Appended to the C. With these two references gone, the module lives only while Python needs it.
 _CODE = """
@@ -28,7 +28,7 @@ def code(objects: list[str], views: list[str]) -> str:
 
 def release_when_unused(module: ModuleType, library: ctypes.CDLL) -> None:
     is_shared = hasattr(module, "__pyx_capi__")  # other modules can cimport from it
-    if sys.platform == "linux" and hasattr(library, "jit_release") and not is_shared:
+    if HOST.is_elf and hasattr(library, "jit_release") and not is_shared:
         # The collector finalizes all that is garbage, also what a finalizer then saves. It does
         # not track a code object, so that goes only when the module's dict is really cleared.
         witness = compile("", "", "exec")

@@ -35,6 +35,10 @@ def execute(recipe: Recipe, module: ModuleType, name: str | None) -> None:
     try:
         loader.execute(module)
         stays = own == name_from_source(recipe)  # a cell's own name must hide no other module
+    except ModuleNotFoundError as error:
+        if error.name in ("libc", "libcpp", "cpython"):
+            error.add_note(f"{error.name} is C, and not Python: write cimport in place of import.")
+        raise
     finally:
         if stays:
             loader.register(own, module)

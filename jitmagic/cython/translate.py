@@ -109,7 +109,7 @@ def translate(
         stages += [made.survey] if annotate else [made.survey, stopping.add_tests]
         error = Pipeline.run_pipeline([*stages, writing], unit)[0]
     space.monitor.log.add("".join(messages).strip())
-    sources = Sources({CELL: recipe.numbered_source}, made.files.__contains__, space.folder)
+    sources = Sources({CELL: recipe.numbered_source}, space.inputs.local.__contains__, space.folder)
     made.diagnostics = [_diagnostic(text, sources, space) for text in messages]
     if error and not any(found.severity == "error" for found in made.diagnostics):
         made.diagnostics.append(Diagnostic("error", f"Cython failed: {error}"))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -17,6 +18,7 @@ lazy from ..runtime.crashes import take_notes
 lazy from .inspection import source_of
 
 _MAGICS = (("cell", "cppjit"), ("cell", "cythonjit"), ("line", "cppjit"), ("line", "jitmagic"))
+_COMMENT = re.compile(r"\s*(#|//|$)")
 _HELPERS = ("jitmagic.builder.background", "jitmagic.cpp.reader.client")
 
 _undo: dict[Any, contextlib.ExitStack] = {}
@@ -40,8 +42,8 @@ def load(shell: Any) -> None:
         _listen(undo, shell, event, hook)
     completer = shell.Completer
     _replace(undo, completer, "completions", completing(completer.completions, magics.unfinished))
-    shell.input_transformers_cleanup.append(_line_form_if_empty)
-    undo.callback(shell.input_transformers_cleanup.remove, _line_form_if_empty)
+    shell.input_transformers_cleanup.append(_as_ipython_wants_it)
+    undo.callback(shell.input_transformers_cleanup.remove, _as_ipython_wants_it)
     _replace(undo, reporting, "new_reporter", magics.new_reporter)
     _replace(undo, shell.inspector, "info", _with_source(shell.inspector.info))
     if hasattr(shell, "kernel"):
@@ -83,11 +85,15 @@ def _replace(undo: contextlib.ExitStack, owner: Any, name: str, value: Any) -> N
     setattr(owner, name, value)
 
 
-def _line_form_if_empty(lines: list[str]) -> list[str]:
-    """IPython refuses a cell magic with no body, and --header and --help need none."""
-    code = [line for line in lines if line.strip()]
-    is_alone = len(code) == 1 and code[0].split()[0] == "%%cppjit"
-    return [code[0].lstrip()[1:]] if is_alone and code[0].split()[1:] else lines
+def _as_ipython_wants_it(lines: list[str]) -> list[str]:
+    """IPython refuses comments above a cell magic, and one with no body, as with --help."""
+    start = next((n for n, line in enumerate(lines) if not _COMMENT.match(line)), 0)
+    words = lines[start].split() if lines else []
+    if words[:1] not in (["%%cppjit"], ["%%cythonjit"]):
+        return lines
+    if any(line.strip() for line in lines[start + 1 :]) or not words[1:]:
+        return lines[start:]
+    return [lines[start].lstrip()[1:]] if words[0] == "%%cppjit" else [lines[start], "pass\n"]
 
 
 def _before_execution() -> None:

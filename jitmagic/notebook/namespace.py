@@ -7,14 +7,12 @@ from typing import Any, NoReturn
 from ..cpp import lexical
 from ..definitions import Run
 from ..errors import CompileError, NotBoundError
+from ..mistakes import undeclared
 from ..recipe import Recipe
+from ..reporting import listed
 from ..runtime.binding.modules import Module
 from ..session import Load
 
-_UNDECLARED = re.compile(
-    r"'(\w+)' (?:was not declared|does not name a type|has not been declared)|"
-    r"(?:undeclared identifier|unknown type name|no template named) '(\w+)'"
-)
 _PRIVATE = "it is now private, so its old version was removed"
 
 
@@ -92,8 +90,7 @@ class Namespace:
 
     def advise(self, error: CompileError, run: Run) -> None:
         recipe = run.recipe
-        messages = "\n".join(found.message for found in error.diagnostics)
-        for name in dict.fromkeys("".join(groups) for groups in _UNDECLARED.findall(messages)):
+        for name in map(undeclared, error.diagnostics):
             origin = self._origin(name)
             is_own = origin and origin.cell.run and run.replaces(origin.cell.run)
             if origin and origin.recipe.language == recipe.language == "cpp" and not is_own:
@@ -138,12 +135,6 @@ def _is_an_edit(load: Load, earlier: Load) -> bool:
     if name and earlier_name:
         return name == earlier_name
     return not earlier.exports.names.keys().isdisjoint(load.exports.names)
-
-
-def listed(names: list[str], most: int = 8) -> str:
-    if len(names) > most:
-        return f"{', '.join(names[: most - 1])} and {len(names) - most + 1} more"
-    return ", ".join(names)
 
 
 def _defines(recipe: Recipe, name: str) -> bool:

@@ -9,9 +9,9 @@ from ..definitions import Run
 from ..errors import CompileError
 from ..product import Product
 from ..recipe import Recipe
-from ..reporting import Reporter
+from ..reporting import Reporter, listed
 from ..session import Load, current
-from .namespace import Namespace, listed
+from .namespace import Namespace
 lazy from .annotation import Annotation
 
 _MOST_SKIPPED = 10

@@ -34,10 +34,11 @@ class NotebookReporter(Reporter):
             self._display_id = os.urandom(8).hex()
             view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
             data = {"application/vnd.jupyter.widget-view+json": view, "text/plain": str(progress)}
-            display(data, raw=True, display_id=self._display_id)
+            # See editor/src/progress.ts.
+            display(data, raw=True, display_id=self._display_id, metadata={"jitmagic": "progress"})
 
     def close(self, outcome: str) -> None:
-        if self._widgets:
+        if self._display_id:
             self._show(outcome)
         while self._widgets:
             widget = self._widgets.pop(0)

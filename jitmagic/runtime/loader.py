@@ -21,6 +21,7 @@ from . import binding, guarding, openmp
 from .binding.memory import images
 from .lines import Origin
 from .statics import Link
+from .system import HOST
 
 _process = ctypes.CDLL(None)
 _GONE = ModuleType("a released cell")
@@ -92,7 +93,7 @@ def open_cell(
     scratch: str, binary: bytes, origin: Origin | None = None, link: Link | None = None
 ) -> Opened:
     with _keeping_floating_point_mode():
-        if sys.platform == "linux":
+        if HOST.is_elf:
             # A fault inside dlopen would leave its lock held, so the initialisers are run after.
             inert, initialisers = images.without_initialisers(binary)
             opened = _open(scratch, inert, 0)

@@ -4,7 +4,6 @@ import ctypes
 import functools
 import os
 import re
-import sys
 from typing import Any
 
 from ..interface import POINTING, UNKNOWN
@@ -13,6 +12,7 @@ from .binding.memory import globals
 from .binding.memory.images import Image
 from .binding.memory.things import new_place
 from .loader import Opened
+from .system import HOST
 
 # These belong to the whole process.
 _SYSTEM = re.compile(
@@ -23,7 +23,7 @@ _watched: dict[int, Any] = {}  # the place of each library's globals, by its han
 
 
 def outside_places(cell: Opened, starts_threads: bool) -> list[Any]:
-    if sys.platform != "linux":
+    if not HOST.is_elf:
         return []
     places = [_watch(library, cell) for library in map(_loaded, cell.libraries) if library]
     if starts_threads:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..diagnostic import CELL
 from ..errors import ProgramError
-from . import crashes, lines, places, terminal
+from . import crashes, lines, places, system, terminal
 
 _SIGNALS = {
     signal.SIGSEGV: "a segmentation fault",
@@ -38,7 +38,7 @@ def run(
         stack.callback(os.close, screen)
         terminal.make_plain(screen)
         keyboard = screen
-        if stdin is not None or not terminal.can_see_reads():
+        if stdin is not None or not system.can_see_reads():
             file = stack.enter_context(open(f"{path}.input", "w+b"))
             file.write((stdin or "").encode())
             file.seek(0)

@@ -11,6 +11,7 @@ import types
 from .. import reporting
 from . import binding, crashes, guarding, loader, output, prompting
 from .binding import hooks
+from .system import HOST
 
 _RUNTIME = "_jitmagic_runtime"
 
@@ -45,7 +46,7 @@ def start_runtime(scratch: str, code: bytes, crash_notes: str) -> None:
             native.watch_faults(os.fsencode(crashes.note_path(crash_notes)))
         binding.native = native
         prompting.forget_input()
-        if opened and sys.platform == "linux":
+        if opened and HOST.is_elf:
             guarding.add_system_code(opened.library)
 
 

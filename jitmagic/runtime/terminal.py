@@ -1,34 +1,24 @@
 """Attends to a running program as a terminal would: shows its output, and asks for its input."""
 
 import contextlib
-import glob
 import os
-import platform
 import re
 import select
 import selectors
 import subprocess
-import sys
 import termios
 import time
 
 from .. import reporting
-from . import output
+from . import output, system
 from .prompting import Prompter
 
 _POLL_S = 0.05
-_READ_CALL = {"x86_64": "0", "aarch64": "63"}.get(platform.machine())
 # poll() waits for output that is still on its way through the terminal, and epoll() does not.
-_Selector = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
+_Selector = selectors.PollSelector if system.HOST is system.LINUX else selectors.DefaultSelector
 _SEND = b"\x04"  # sends what has been typed so far; with nothing typed it is the end of the file
 _LONGEST_PIECE = 1000  # a terminal drops what does not fit in its line
 _STREAM_AFTER = {b"\xfe": 2, b"\xff": 1}  # see cpp/include/jit/program.cpp
-
-
-def can_see_reads() -> bool:
-    return (
-        sys.platform == "linux" and _READ_CALL is not None and os.path.exists("/proc/self/syscall")
-    )
 
 
 def make_plain(screen: int) -> None:
@@ -123,8 +113,4 @@ class Attendant:
     def _is_reading(self) -> bool:
         if self._unread.poll(0):  # a file, or text that is still on its way to the program
             return False
-        for path in glob.glob(f"/proc/{self._process.pid}/task/*/syscall"):
-            with contextlib.suppress(OSError), open(path) as file:
-                if file.read().split()[:2] == [_READ_CALL, "0x0"]:
-                    return True
-        return False
+        return system.waits_for_input(self._process.pid)

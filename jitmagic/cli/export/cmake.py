@@ -1,12 +1,11 @@
 """The CMakeLists.txt of an exported project: the cell's options, in CMake's words."""
 
-import importlib.util
 import os
 import re
 from collections.abc import Iterable, Mapping
 
 from ... import support
-from ...builder import flags
+from ...builder import flags, libraries
 from ...cpp import prelude
 from ...options import Options
 from ...product import Built
@@ -126,7 +125,7 @@ def _target(kind: str, options: Options, name: str, home: str, module: str) -> l
 
 
 def _package(package: str, module: str) -> list[str]:
-    if not package.isidentifier() or importlib.util.find_spec(package) is None:
+    if not libraries.python_headers(package):
         label = re.sub(r"\W", "_", package)
         return [
             "find_package(PkgConfig REQUIRED)",

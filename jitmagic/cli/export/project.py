@@ -9,6 +9,7 @@ import string
 from dataclasses import replace
 from pathlib import Path
 
+from ...builder.libraries import python_headers
 from ...builder.versions import PACKAGE
 from ...cpp.units import as_header, include_lines
 from ...errors import OptionError
@@ -77,8 +78,8 @@ def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
         for path in sorted(Path(PACKAGE, source).rglob("*.*")):
             if path.suffix in (".h", ".c", ".cpp", ".py") and not path.name.startswith(_NOT_NEEDED):
                 files[f"{target}/{path.relative_to(Path(PACKAGE, source))}"] = path.read_bytes()
-    if kind == "bound":
-        files[f"python/{name}/_support/interface.py"] = Path(PACKAGE, "interface.py").read_bytes()
+    for module in ("interface.py", "runtime/system.py") if kind == "bound" else ():
+        files[f"python/{name}/_support/{module}"] = Path(PACKAGE, module).read_bytes()
     for taken in files.keys() & texts.keys():
         raise OptionError(
             f"the local file {os.path.basename(taken)} has the name of a generated one"
@@ -125,7 +126,9 @@ def _requirements(kind: str, options: Options, load: Load) -> dict[str, str]:
     lines = re.findall(
         r"(?m)^\s*(?:from\s+(\w+)\S*\s+(c?)import|(c?)import\s+(\w+))", load.recipe.source
     )
-    compiled_in = {a or d for a, b, c, d in lines if b or c} | set(options.pkg)
+    compiled_in = {a or d for a, b, c, d in lines if b or c} | set(
+        filter(python_headers, options.pkg)
+    )
     for package in sorted(({a or d for a, _, _, d in lines} | compiled_in) - {"numpy", "cython"}):
         for distribution in distributions.get(package, ())[:1]:
             version = importlib.metadata.version(distribution).partition("+")[0]

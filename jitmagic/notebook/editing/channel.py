@@ -4,8 +4,8 @@ A draft rides on a comm_info_request. Any kernel answers that harmlessly, and Ju
 it as work, so the kernel is not shown as busy. The marks go back as a comm message.
 """
 
-import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 from ...diagnostic import CELL, Diagnostic
@@ -49,14 +49,13 @@ def _mark(text: Text, diagnostic: Diagnostic) -> dict[str, Any]:
     line = lines[number - 1].rstrip()
     start, end = len(line) - len(line.lstrip()), len(line)
     if spot and spot.column:
-        before = line.encode(errors="replace")[: spot.column - 1].decode(errors="ignore")
-        start = min(len(before), len(line) - 1)
-        word = re.compile(r"\w+").match(line, start)
-        end = word.end() if word else start + 1
+        start, end = replace(spot, source=line).word
+        start, end = min(start, len(line) - 1), min(end, len(line))
     above = "".join(f"{earlier}\n" for earlier in lines[: number - 1])
     first, last = (
         len((above + line[:n]).encode("utf-16-le", "replace")) // 2 for n in (start, end)
     )
     is_in_place = spot is diagnostic or not diagnostic.file
     message = diagnostic.message if is_in_place else str(diagnostic).partition("\n")[0]
+    message = f"{message}\n{diagnostic.hint}".strip()
     return {"from": first, "to": last, "severity": diagnostic.severity, "message": message}

@@ -17,7 +17,7 @@ lazy from ...reporting import Silent
 lazy from ...session import current
 lazy from ...taking import take
 
-_MAGIC = re.compile(r"\s*%%(cpp|cython)jit(?!\S)([^\n]*)\n?")
+_MAGIC = re.compile(r"(?:\s*(?:#|//).*\n)*\s*%%(cpp|cython)jit(?!\S)([^\n]*)\n?")
 # Any other flag might name a program, a plugin or a file to write.
 _PLAIN_FLAG = re.compile(r"-([OWg][\w=+-]*|[DUIlL].+|(std=|m)[\w=+.-]+|f[a-z-]+|pthread)")
 _EVALUATED_BY_CYTHON = re.compile(r"(?m)^\s*(?:DEF|IF|ELIF)\b.*")

@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 from ...interface import FROM_FIELDS
+from .details import Text
 
 
 def make_init(owner: Any, construct: Any) -> Any:
@@ -48,7 +49,10 @@ def make_init(owner: Any, construct: Any) -> Any:
     parameter = inspect.Parameter
     signature = inspect.Signature(
         [parameter("_self", parameter.POSITIONAL_ONLY)]
-        + [parameter(field, parameter.POSITIONAL_OR_KEYWORD, default=...) for field in fields]
+        + [
+            parameter(field, parameter.POSITIONAL_OR_KEYWORD, default=Text("<default>"))
+            for field in fields
+        ]
     )
     __init__.__signature__ = signature  # type: ignore[attr-defined]
     return __init__

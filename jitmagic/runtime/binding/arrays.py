@@ -2,12 +2,10 @@
 
 import contextlib
 import ctypes
-import struct
 import sys
 import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
-from types import SimpleNamespace
 from typing import Any, Literal
 
 lazy import numpy as np
@@ -190,28 +188,6 @@ def _check_cast(array: Any, dtype: Any) -> None:
                 raise TypeError(f"its element {extreme} does not fit in {dtype}")
     elif not np.can_cast(array.dtype, dtype, "same_kind"):
         raise TypeError(f"its dtype {array.dtype} cannot become {dtype} without loss")
-
-
-def on_device(type_: Type, value: Any, level: int) -> tuple[bytes, Any]:
-    """A jit::device_array: the address and the shape of an array in GPU memory."""
-    element = type_.parts[0]
-    with remembering_refusal(value):
-        if element.const and getattr(value, "requires_grad", False):
-            value = value.detach()
-        facts = getattr(value, "__cuda_array_interface__", None)
-        if facts is None:
-            raise TypeError("it is not in GPU memory")
-        address, readonly = facts["data"]
-        shape, dtype = tuple(facts["shape"]), np.dtype(facts["typestr"])
-        if len(shape) != len(type_.extents) or facts.get("mask") is not None:
-            raise TypeError(f"it has {len(shape)} dimensions, or a mask")
-        # NumPy judges the layout, and never reads the memory.
-        layout = {"shape": shape, "typestr": dtype.str, "strides": facts.get("strides")}
-        layout |= {"data": (address or dtype.itemsize, readonly), "version": 3}
-        stand_in = np.asarray(SimpleNamespace(__array_interface__=layout))
-        if fault := find_fault(stand_in, np.dtype(element.dtype), not element.const, "C"):
-            raise TypeError(fault)
-        return struct.pack(f"P{len(shape)}n", address, *shape), value
 
 
 def tensor_address(value: Any, level: int) -> Any:

@@ -13,6 +13,7 @@ from . import (
     boxes,
     callables,
     containers,
+    devices,
     pointers,
     records,
     sparse,
@@ -129,7 +130,7 @@ class Converters:
                 return fields | {"needs_unload": True} | _of_times(type_, loads)
             case "device array":
                 size = _WORD * (len(type_.extents) + 1)
-                return _bytes(size, functools.partial(arrays.on_device, type_), None)
+                return _bytes(size, functools.partial(devices.on_device, type_), None)
             case "builtin array":
                 shape = self._binary.pin_all(list(type_.extents))
                 layout = self._array_layout(type_, writable=not type_.const)

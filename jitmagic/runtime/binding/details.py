@@ -18,7 +18,7 @@ BINARY |= {f"__{name}__" for name in ("eq", "ne", "lt", "le", "gt", "ge")}
 _WORDS = {"true": True, "false": False, "nullptr": None, "__null": None, "std::nullopt": None}
 
 
-class _Text(str):
+class Text(str):
     """Shown in a signature without quotes."""
 
     def __repr__(self) -> str:
@@ -56,12 +56,12 @@ class Details:
                 parameter.name,
                 inspect.Parameter.POSITIONAL_OR_KEYWORD,
                 default=_python_default(parameter) if parameter.default else empty,
-                annotation=empty if parameter.name == "self" else _Text(spell(parameter.type)),
+                annotation=empty if parameter.name == "self" else Text(spell(parameter.type)),
             )
             for parameter in overload.parameters
         ]
         result = "None" if overload.kind == "constructor" else spell(overload.result, False)
-        return inspect.Signature(parameters, return_annotation=_Text(result))
+        return inspect.Signature(parameters, return_annotation=Text(result))
 
     def doc(self) -> str:
         if len(self.overloads) == 1:
@@ -180,6 +180,6 @@ def _python_default(parameter: Parameter) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     try:
-        return _Text(text) if text.startswith("{") else ast.literal_eval(text)
+        return Text(text) if text.startswith("{") else ast.literal_eval(text)
     except ValueError, SyntaxError:
-        return _Text(text)
+        return Text(text)

@@ -75,12 +75,7 @@ COLD void on_fault(int number, siginfo_t* info, void* context) {
     if (unwinding) siglongjmp(*unwinding, 1);
     bool sent = info->si_code <= 0;
     if (!sent || info->si_pid == getpid()) {
-#ifdef __linux__
-        bool addressed = !sent && info->si_code != SI_KERNEL;
-#else
-        bool addressed = !sent;
-#endif
-        const char* cause = cause_of(number, addressed ? info->si_addr : (char*)-1);
+        const char* cause = cause_of(number, has_address(info) ? info->si_addr : (char*)-1);
         if (fail(cause, "", program_counter(context))) return;
     }
     struct sigaction* earlier = &earlier_handlers[number];

@@ -1,6 +1,6 @@
 // Standard input, from the notebook's prompt, and the FILEs that cells are linked to.
 #pragma once
-#ifdef __linux__
+#ifdef JITMAGIC_WRAPS
 
 #include <stdio_ext.h>
 

@@ -68,7 +68,7 @@ COLD void explain_once(void) {
         }
 }
 
-#if defined(__linux__) && defined(__x86_64__)
+#if defined(JITMAGIC_ELF) && defined(__x86_64__)
 __attribute__((force_align_arg_pointer, noreturn)) COLD void stop_on_return(void) {
     if (!me->doomed) set_crash("interrupt", "");
     abandon(current);
@@ -157,7 +157,7 @@ COLD PyObject* watch_interrupts(PyObject* module, PyObject* is_main) {
 }
 
 COLD void watch_ticks(void) {
-#ifdef __linux__
+#ifdef JITMAGIC_SIGNALS_THREADS
     sigaction(TICK,
               &(struct sigaction){.sa_sigaction = on_tick,
                                   .sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER},
@@ -165,7 +165,7 @@ COLD void watch_ticks(void) {
 #endif
 }
 
-#ifdef __linux__
+#ifdef JITMAGIC_WRAPS
 // Our signals must not cut a sleep short, or the next statement would run.
 int WRAP(clock_nanosleep)(clockid_t clock, int flags, const struct timespec* duration,
                           struct timespec* left) {

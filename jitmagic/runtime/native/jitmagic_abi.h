@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "jitmagic_system.h"
+
 #define JITMAGIC_API __attribute__((visibility("default")))
 
 #ifdef __cplusplus

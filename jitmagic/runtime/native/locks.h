@@ -25,7 +25,7 @@ void jitmagic_initialising(void* guard, void (*abort)(void*)) {
     jitmagic_locked(guard, release_guard);
 }
 
-#ifdef __linux__
+#ifdef JITMAGIC_WRAPS
 static bool release_mutex(void* mutex) {
 #ifdef __GLIBC__
     if (((pthread_mutex_t*)mutex)->__data.__owner != me->id) return false;

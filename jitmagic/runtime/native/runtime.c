@@ -30,7 +30,7 @@ static PyObject* jitmagic_hooks;
 __attribute__((noreturn)) static void fail_or_abort(const char* cause, const char* format, ...);
 
 #include "descriptions.h"
-#include "machine.h"
+#include "system.h"
 #include "code.h"
 #include "threads.h"
 #include "guard.h"
@@ -64,7 +64,7 @@ BEGIN_COLD
 #include "interrupts.h"
 #include "faults.h"
 #include "wrappers.h"
-#ifdef __linux__
+#ifdef JITMAGIC_SIGNALS_THREADS
 #include "sampling.h"
 #endif
 END_COLD
@@ -97,8 +97,10 @@ static PyMethodDef methods[] = {
     {"add_code", add_code, METH_VARARGS},
     {"call_guarded", call_guarded, METH_VARARGS},
     {"initialise", initialise, METH_VARARGS},
-#ifdef __linux__
+#ifdef JITMAGIC_WRAPS
     {"reset_files", reset_files, METH_NOARGS},
+#endif
+#ifdef JITMAGIC_SIGNALS_THREADS
     {"start_sampling", start_sampling, METH_NOARGS},
     {"stop_sampling", stop_sampling, METH_NOARGS},
 #endif

@@ -75,7 +75,7 @@ static void* send_samples(void* unused) {
         double time = now();
         sampler.period = (time - last) * 1e9, last = time;
         for (Thread* thread = threads; thread; thread = thread->next)
-            if (thread->id) signal_thread(thread, SAMPLE);
+            if (thread->id) signal_thread(thread->id, SAMPLE);
     }
     return NULL;
 }

@@ -10,7 +10,7 @@ HIDDEN __thread __attribute__((tls_model("initial-exec"))) long jitmagic_stub_nu
 HIDDEN void* jitmagic_stub_entries[STUBS];
 static PythonOwner* stub_owners[STUBS];
 
-#if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__))
+#if defined(JITMAGIC_ELF) && (defined(__x86_64__) || defined(__aarch64__))
 #ifdef __x86_64__
 #define STUB "movl $(. - jitmagic_stubs) / 16, %r11d; jmp 1f"
 #define ENTER                                                                \

@@ -76,37 +76,13 @@ static double now(void) {
 
 static void nap(long nanoseconds) { nanosleep(&(struct timespec){0, nanoseconds}, NULL); }
 
-#ifdef __linux__
-#define TICK (SIGRTMIN + 5)
-
-static pid_t thread_id(void) { return syscall(SYS_gettid); }
-static void signal_thread(Thread* thread, int number) {
-    syscall(SYS_tgkill, getpid(), thread->id, number);
-}
-static void tick(Thread* thread) { signal_thread(thread, TICK); }
-
-// Has this thread ticked once, or not at all for 0. The C library's own timers would allocate.
-static void tick_after(double seconds) {
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TICK};
-    event._sigev_un._tid = me->id;
-    int timer;
-    if (me->timer < 0 && seconds && !syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &timer))
-        me->timer = timer;
-    struct itimerspec when = {.it_value = {seconds, (seconds - (long)seconds) * 1e9}};
-    if (me->timer >= 0) syscall(SYS_timer_settime, me->timer, 0, &when, NULL);
-}
-#else
-static pid_t thread_id(void) { return 1; }
-static void tick(Thread* thread) {}
-static void tick_after(double seconds) {}
-#endif
+static void tick(Thread* thread) { signal_thread(thread->id, TICK); }
+static void tick_after(double seconds) { set_timer(&me->timer, me->id, seconds); }
 
 COLD void end_thread(void* thread) {
     sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
     free_resting(me);
-#ifdef __linux__
-    if (me->timer >= 0) syscall(SYS_timer_delete, me->timer);
-#endif
+    delete_timer(me->timer);
     me = NULL;
     ((Thread*)thread)->id = 0;
 }
@@ -127,15 +103,7 @@ COLD void prepare_thread(void) {
     // A handler for stack overflow needs a stack of its own.
     sigaltstack(&(stack_t){.ss_sp = thread->signal_stack, .ss_size = SIGNAL_STACK_SIZE}, NULL);
     pthread_setspecific(thread_key, me = thread);
-#ifdef __linux__
-    pthread_attr_t attributes;
-    size_t size;
-    if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        pthread_attr_getstack(&attributes, (void**)&me->stack_bottom, &size);
-        me->stack_top = me->stack_bottom + size;
-        pthread_attr_destroy(&attributes);
-    }
-#endif
+    find_stack(&me->stack_bottom, &me->stack_top);
 }
 
 COLD void forget_other_threads(void) {

@@ -1,6 +1,6 @@
 // The C library's ways to print and to end the process, as cells get them.
 #pragma once
-#ifdef __linux__
+#ifdef JITMAGIC_WRAPS
 
 // Output
 

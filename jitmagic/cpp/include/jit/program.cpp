@@ -3,6 +3,7 @@
 #define JIT_PROGRAM
 #include <execinfo.h>
 #include <fcntl.h>
+#include <jitmagic_system.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -43,10 +44,10 @@ void report(const char* cause, const char* text) {
 
 void on_fault(int number, siginfo_t* info, void* context) {
     char *address = static_cast<char*>(info->si_addr), *stack = nullptr, *at = nullptr;
-#if defined(__linux__) && defined(__x86_64__)
+#if defined(JITMAGIC_ELF) && defined(__x86_64__)
     stack = (char*)static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RSP];
     at = (char*)static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP];
-#elif defined(__linux__) && defined(__aarch64__)
+#elif defined(JITMAGIC_ELF) && defined(__aarch64__)
     stack = (char*)static_cast<ucontext_t*>(context)->uc_mcontext.sp;
     at = (char*)static_cast<ucontext_t*>(context)->uc_mcontext.pc;
 #endif
@@ -121,14 +122,32 @@ void keep_order() {}
         sigaction(number, &action, nullptr);
 }
 
+#ifdef __CUDACC__
+// A launch that fails, as each does with no GPU, says nothing unless the program asks.
+int after_the_device(int status) {
+    cudaError_t error = cudaGetLastError();
+    if (!error) error = cudaDeviceSynchronize();
+    if (status || !error) return status;
+    int count = 0;
+    bool has_gpu = !cudaGetDeviceCount(&count) && count;
+    std::fflush(stdout);
+    std::fprintf(stderr, "%s: %s\n",
+                 has_gpu ? "CUDA error" : "this program needs a CUDA GPU, and there is none",
+                 cudaGetErrorString(error));
+    return 1;
+}
+#else
+int after_the_device(int status) { return status; }
+#endif
+
 }  // namespace
 
 // Destructors run only for an exception that is caught.
-#ifdef __linux__
+#ifdef JITMAGIC_WRAPS
 extern "C" int __real_main(int, char**, char**);
 
 extern "C" int __wrap_main(int count, char** words, char** environment) try {
-    return __real_main(count, words, environment);
+    return after_the_device(__real_main(count, words, environment));
 } catch (const jit::detail::BadIndex& error) {
     end_with_bad_index(error.what());
 }

@@ -2,13 +2,13 @@
 
 import ctypes
 import functools
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from ....interface import POINTING, UNKNOWN, Region
 from ... import binding
+from ...system import HOST
 from . import cycles
 from .images import Image
 from .things import new_place, place_type
@@ -24,7 +24,7 @@ def place_of(library: ctypes.CDLL, regions: Sequence[Region] | None) -> Any:
 
 def releasing_place_of(library: ctypes.CDLL, regions: Sequence[Region] | None, native: Any) -> Any:
     """Its globals are destroyed when nothing refers to it. `native` is the binary's Library."""
-    if sys.platform != "linux":
+    if not HOST.is_elf:
         return place_of(library, regions)
     place = _place(library, regions, _releasing_type())
     place.library, place.native = library, native
@@ -47,7 +47,7 @@ def release(library: ctypes.CDLL, native: Any = None) -> None:
 
 
 def _place(library: ctypes.CDLL, regions: Sequence[Region] | None, type_: Any) -> Any:
-    if sys.platform != "linux":
+    if not HOST.is_elf:
         return new_place(library._handle, 0, [UNKNOWN] * (regions != ()))
     image = Image(library)
     if regions is None:

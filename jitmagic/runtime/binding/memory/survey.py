@@ -3,7 +3,6 @@
 import array
 import functools
 import operator
-import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,11 +10,11 @@ from typing import Any, NamedTuple
 
 from ....interface import FLAT, Region, may_point_into
 from ... import binding
+from ...system import HOST
 from .things import Buffer, is_borrowed, memory_of, packed
 
 _NODE_COST = 100  # in words, as the budget is
 _MARGIN = 8
-_SEES_HEAP = sys.platform == "linux"  # elsewhere the linker cannot wrap malloc
 
 
 class TooLargeError(Exception):
@@ -136,7 +135,7 @@ class Survey:
         for region in memory_of(holder).regions:
             if not region.points:
                 continue
-            if not region.spans or (not _SEES_HEAP and any(deep for _, _, deep in region.spans)):
+            if not region.spans or (not HOST.wraps and any(deep for _, _, deep in region.spans)):
                 needs += [*self.buffers, *(node for node in self.instances if node._jit_owner)]
                 continue
             found = self._trace(holder._jit_value, region, self._bounds)

@@ -1,7 +1,7 @@
 // What the runtime needs of the C++ library in order to abandon a call.
 // The cell is linked with --wrap for each function here. The linker's list is read from this file.
 #pragma once
-#ifdef __linux__
+#ifdef JITMAGIC_WRAPS
 
 #include <unwind.h>
 

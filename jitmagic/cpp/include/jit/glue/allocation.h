@@ -1,9 +1,11 @@
 // Tells the runtime what a cell allocates and frees. It is C too, for Cython's cells.
 // The cell is linked with --wrap for each function here. The linker's list is read from this file.
 #pragma once
-#ifdef __linux__
 
 #include <jitmagic_abi.h>
+
+#ifdef JITMAGIC_WRAPS
+
 #include <string.h>
 
 // Each is declared with the most parameters that any of its kind has, and passes them on.

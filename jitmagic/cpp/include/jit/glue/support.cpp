@@ -86,7 +86,7 @@ bool catching(void* callee, void** arguments, void* result, jitmagic_thunk thunk
     }
 }
 
-#ifdef __linux__
+#ifdef JITMAGIC_WRAPS
 bool take_exception() {
     void* unwinding = jitmagic_unwound()->exception;
     if (std::uncaught_exceptions() && unwinding) jit_begin_catch(unwinding);

@@ -8,11 +8,13 @@
 #define JIT_SPECIAL_FUNCTIONS_WAIT
 #endif
 
+// After <cfloat>, Apple's would lack INFINITY.
+#include <cmath>
+
 #include <cassert>
 #include <cctype>
 #include <cfloat>
 #include <climits>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
