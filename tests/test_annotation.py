@@ -19,14 +19,18 @@ LOOPS = {
     "for (double& v : a) v = std::exp(v);": r"not .*exp\(\) takes one number at a time; --fast",
     "for (long i = 0; i != n; i++) a[i] = b[i] + 1;": "not .*the index check keeps this loop scalar",
     "for (long i = 0; i < n; i++) s = s * s + 1;": "not .*each step needs the result of the last",
-    "for (long i = 0; i < n; i++) a[long(b[i])] += 1;": "not .*(earlier step wrote|jump about)",
-    'for (long i = 0; i < n; i++) printf("%ld", i);': r"not .*each step calls printf\(\)",
-    "while (n != 1) n = n % 2 ? 3 * n + 1 : n / 2, s++;": "not .*can stop early",
+    "for (long i = 0; i < n; i++) a[long(b[i])] += 1;": "not .*earlier step wrote",
+    'for (long i = 0; i < n; i++) printf("%ld", i);': r"not .*it calls printf\(\)",
+    "while (n != 1) n = n % 2 ? 3 * n + 1 : n / 2, s++;": "not .*(it branches|how many steps|stop early)",
+    "for (long i = 0; i < n; i++) if (p[i] == s) return i;": "not .*can stop early",
+    "for (long i = 0; i < n; i++) if (a[i] < 0) a[i] = 0;": "vectorised",
+    "for (long i = 0; i < n; i++) ((long*)p)[i] %= n;": "not .*cannot divide several integers",
+    "for (std::vector<double> v; n--; s += v[0]) v.push_back(s);": "not .*it allocates memory",
     "for (long i = 0; i < n; i++) p[i] = 0;": "the compiler replaced it with memset",
     "for (int k = 0; k < 2; k++) s = s * p[0] + k;": "the compiler unrolled it",
 }
 HEAD = "double f%d(jit::array<double> a, jit::array<double> b, double* p, long n, double s) {"
-PACKED = r"v?(add|mul|fmadd\d+)pd|_ZGV|\.2d"
+PACKED = r"v?(add|mul|cmp\w*|fmadd\d+)pd|_ZGV|\.2d"
 
 
 def verdicts(kernel, flags):

@@ -106,3 +106,27 @@ def test_what_cannot_be_profiled_says_why(tmp_path):
         assert "no C++ or Cython cell" in kernel.run("%jitmagic profile 1", fails=True).error
         assert "say what to run" in kernel.run("%jitmagic profile", fails=True).error
         assert "SyntaxError" in kernel.run("%jitmagic profile 1 +", fails=True).error
+
+
+def test_a_loop_that_throws_can_be_profiled_and_stopped(kernel):
+    kernel.run("""%%cppjit
+long thrown(long n) {
+    long count = 0;
+    puts("begun"); fflush(stdout);
+    while (n--) try { throw std::runtime_error("x"); } catch (std::exception&) { count++; } // throws
+    return count;
+}""")
+    for _ in range(4):
+        assert shares(kernel, "thrown(300000)")[0]["throws"] > 80
+        kernel.run(
+            "thrown(10**12)", fails=True, interrupt_when=lambda result: "begun" in result.out
+        )
+
+
+def test_a_thread_that_waits_for_others_does_not_count(kernel):
+    kernel.run(BUSY)
+    kernel.run(f"%%cppjit --nogil\ndouble task(double x) {{\n{SPIN % 0.3} // task\nreturn x; }}")
+    kernel.run("from concurrent.futures import ThreadPoolExecutor")
+    assert (
+        shares(kernel, "list(ThreadPoolExecutor(2).map(task, [1, 1], timeout=9))")[0]["task"] > 85
+    )

@@ -29,6 +29,8 @@ def test_an_unused_header_costs_no_prelude(header):
         ("#include <algorithm>\nusing namespace std; int max(int, int) { return 0; }\nauto f() { return max(1.5, 2.5); }", 2.5),
         ('#include <string>\nusing namespace std; static int to_string(double) { return 0; }\nauto f() { return to_string(3); }', "3"),
         ("#include <numeric>\n#ifdef __cpp_lib_gcd_lcm\nint f() { return 1; }\n#endif", 1),
+        ("#include <iostream>\ntemplate <class T> concept P = requires(std::ostream& o, T x) { o << x; };\nbool f() { return P<int>; }", True),
+        ("#include <sstream>\nusing namespace std; bool f() { return is_convertible_v<stringstream*, ostream*>; }", True),
         ("#include <cfenv>\nint f() { return FE_TONEAREST + 7; }", 7),
         ('const char* f() { return R"(\n#include <map>\n)"; }\n#include <map>', "\n#include <map>\n"),
         ('using namespace std::string_literals; long f() { return (std::to_wstring(12) + L"a"s).size(); }', 3),

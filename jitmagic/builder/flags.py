@@ -174,7 +174,9 @@ def hidden_symbols(compiler: Compiler) -> list[str]:
 
 def openmp(compiler: Compiler, system: System = HOST) -> Flags:
     if not system.is_apple or compiler.family == "gcc":
-        return Flags(code=("-fopenmp",), link=("-fopenmp",))
+        # Clang's code for a region depends on line numbers, which a crash or a profile asks for.
+        lines = ("-gdwarf-4", "-gline-tables-only") * (compiler.family == "clang")
+        return Flags(code=("-fopenmp", *lines), link=("-fopenmp",))
     prefixes = [sys.prefix, *_HOMEBREW_OPENMP]  # Apple's Clang has no runtime of its own
     prefix = next((p for p in prefixes if os.path.exists(f"{p}/include/omp.h")), prefixes[1])
     return Flags(

@@ -10,6 +10,8 @@ from ..mistakes import Hint, explained, is_about_syntax, undeclared
 from ..recipe import Recipe
 from . import lexical
 
+_ON_A_CONST = re.compile("but method is not marked const")
+_REMOVE_CONST = "It is const here. To change it, remove const from its declaration."
 _OPERAND = "no match for 'operator|invalid operands"
 # fmt: off
 _HINTS = [
@@ -20,15 +22,15 @@ _HINTS = [
     Hint(_OPERAND, r"cin *<<", "Input comes out of the stream: std::cin >> x."),
     Hint(f"({_OPERAND}).*ostream", "<<", "A stream cannot print this type. Print its elements or fields one by one."),
     Hint(f"({_OPERAND}).*string.*'(int|long|double)", r"\+", "Turn the number into text first, with std::to_string(n)."),
-    Hint(f"({_OPERAND}).*operand types are ('.*') and \\2|invalid operands.*\\(('.*') and \\3", r"sort|min|max", "Give that type an operator<, or pass a function that compares two of them."),
+    Hint(f"({_OPERAND}).*operand types are ('.*') and \\2|invalid operands.*\\(('.*') and \\3|call to .*std::less", r"sort|min|max", "Give that type an operator<, or pass a function that compares two of them."),
     Hint("no matching function", r"\bsort\( *(\w+) *\)", r"It takes two iterators: std::sort(\1.begin(), \1.end())."),
     Hint("no matching function", r"\b(min|max)\(", r"Both arguments of \1 must have one type, so write 0.0 beside a double."),
-    Hint("(deleted|hash).*unordered_(map|set)|unordered_(map|set).*(deleted|hash)", "", "The key's type needs a std::hash and an operator==. A std::map needs only an operator<."),
+    Hint("(deleted|hash).*unordered_(map|set)|unordered_(map|set).*(deleted|hash)|hash function must", "", "The key's type needs a std::hash and an operator==. A std::map needs only an operator<."),
     Hint("(construct|deleted).*unique_ptr", "", "A unique_ptr cannot be copied. Hand it over with std::move."),
     Hint("'construct_at'", "push_back", "An element cannot be made from this. If it is a unique_ptr, hand it over with std::move."),
     Hint("member named 'append'", "", "A vector grows with push_back."),
     Hint("::size' from|::length' from|must be called|non-static member function", r"\.(size|length)\b(?! *\()", r"\1 is a function: write \1()."),
-    Hint("read-only|const value|discards qualifiers|'const std::", "", "It is const here. To change it, remove const from its declaration."),
+    Hint("read-only|const value|discards qualifiers|'const std::", "", _REMOVE_CONST),
     Hint("string", r"'\w\w+'", "Text goes in double quotes. Single quotes are for one character."),
     Hint("'len'", r"\blen\((\w+)\)", r"Write \1.size()."),
     Hint("'(True|False)'", "", "C++ spells them true and false."),
@@ -58,6 +60,8 @@ def explain(error: CompileError, recipe: Recipe, is_in_std: Callable[[str], bool
 
     def improved(error: Diagnostic) -> Diagnostic:
         error = replace(error, message=_NOISE.sub("", error.message))
+        if any(_ON_A_CONST.search(note.message) for note in error.notes):
+            return replace(error, hint=_REMOVE_CONST)
         if place := _undefined(error, code):
             return at(error, *place, "")
         if error.file != CELL or not error.source:

@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ..builder.build import Task, Workspace
@@ -37,8 +38,8 @@ def bindings() -> str:
     return os.path.join(package_folder("clang"), "cindex.py")
 
 
-def declared(units: Units, space: Workspace, name: str) -> frozenset[str]:
-    """The names, in std or global, that a tier or a header declares on top of the tiers below."""
+def declared(units: Units, space: Workspace, name: str) -> Mapping[str, str]:
+    """What a tier or a header adds to the tiers below. See reader/headers.py."""
     return space.need(_saved_parse(units, space, name)).value
 
 
@@ -94,7 +95,7 @@ def _over(units: Units, space: Workspace, tier: str) -> tuple[str, ...]:
     return "-include-pch", saved, "-Xclang", "-fno-validate-pch"
 
 
-def _saved_parse(units: Units, space: Workspace, name: str) -> Task[frozenset[str]]:
+def _saved_parse(units: Units, space: Workspace, name: str) -> Task[Mapping[str, str]]:
     """Of a tier, or of a <header>. Each is made on top of the tier below, found by its path."""
     arguments = _arguments(units)
     if name not in prelude.TIERS:
@@ -106,11 +107,11 @@ def _saved_parse(units: Units, space: Workspace, name: str) -> Task[frozenset[st
     return Task("saved parse", name, key, functools.partial(_save, name, tuple(arguments)))
 
 
-def _save(name: str, arguments: tuple[str, ...], space: Workspace) -> frozenset[str]:
+def _save(name: str, arguments: tuple[str, ...], space: Workspace) -> Mapping[str, str]:
     if name[0] == "<":  # only its names are needed
         request = Save(space.write("header.h", f"#include {name}\n"), arguments, None)
     else:
         request = Save(prelude.path(name), arguments, space.output(_SAVED))
     files, names = client.ask(space.monitor, "Reading the standard headers", request)
     space.depend_on(files)
-    return frozenset(names)
+    return dict(names)

@@ -59,7 +59,7 @@ def _may_go_unused(project: Project, texts: Sequence[str], includes: Iterable[st
     """Whether nothing but the words of these texts can depend on what they include."""
     home = project.compiler.standard_headers
     is_standard = (n in _C_HEADERS or os.path.isfile(os.path.join(home, n)) for n in includes)
-    asks = any(re.search(r"#\s*(if|elif)|##", text) for text in texts)
+    asks = any(re.search(r"#\s*(if|elif)|##|\b(requires|decltype)\b", text) for text in texts)
     return all(is_standard) and not (asks or project.options.header or project.options.include)
 
 

@@ -1,7 +1,7 @@
 """Which preludes to try for a cell. GCC instantiates a prelude's templates again in every build."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from ..builder.build import Workspace
@@ -19,21 +19,29 @@ def least(units: Units, space: Workspace) -> Units:
     included = prelude.TIERS[: prelude.rank(prelude.for_includes(units.includes)) + 1]
     others = (f"<{name}>" for name in sorted(units.includes) if not prelude.has(f"<{name}>"))
     wanted = set(re.findall(r"\bstd\s*::\s*([a-z]\w*)", lexical.code_only(units.recipe.source)))
-    for name in (*included[1:], *others):
-        wanted |= units.words & parsing.declared(units, space, name)
+    words = set(units.words)
+    for name in (*included, *others) if units.includes else ():
+        declared = parsing.declared(units, space, name)
+        words |= _classes_behind(words, declared)
+        wanted |= words & declared.keys()
     for tier in prelude.TIERS[:-1]:
         if wanted:
-            wanted -= parsing.declared(units, space, tier)
+            wanted -= parsing.declared(units, space, tier).keys()
         if not wanted and prelude.rank(tier) >= prelude.rank(units.tier):
             return replace(units, tier=tier)
     return replace(units, tier=prelude.TIERS[-1])
+
+
+def _classes_behind(words: set[str], declared: Mapping[str, str]) -> set[str]:
+    """As basic_ostream is behind ostream, which a much smaller header declares."""
+    return {declared[word] for word in words & declared.keys()} - {""}
 
 
 def above(units: Units, space: Workspace, errors: Iterable[str] = ()) -> Units:
     """The next that declares something which the errors speak of."""
     quoted = lexical.words(" ".join(re.findall(r"'([^']*)'", "\n".join(errors))))
     for tier in prelude.from_here(units.tier)[1:-1]:
-        if not quoted or quoted & parsing.declared(units, space, tier):
+        if not quoted or quoted & parsing.declared(units, space, tier).keys():
             return replace(units, tier=tier)
     return replace(units, tier=prelude.TIERS[-1])
 

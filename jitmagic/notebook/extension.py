@@ -123,6 +123,8 @@ def _with_source(info: Callable[..., dict[str, Any]]) -> Callable[..., dict[str,
         level = keywords.get("detail_level", args[2] if len(args) > 2 else 0)
         if level and not found.get("source") and "jitmagic.session" in sys.modules:
             found["source"] = source_of(value)
+        if hasattr(value, "_jit_type"):  # IPython falls back on the file of our metaclass
+            found["file"] = None
         return found
 
     return info_with_source

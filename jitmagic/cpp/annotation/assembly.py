@@ -11,8 +11,9 @@ _ENDS = re.compile(r"(jmpq?|retq?|b|br|ud2|brk)\b(?!\.)")
 _CALL = re.compile(r"(?:callq?|bl|jmp|b) \*?(?![.L])([\w.$]+)")
 # Bitwise ones are left out, since scalar code uses them for abs and negation.
 _PACKED = re.compile(
-    r"v?(f?n?m?(add|sub)+\d*|mul|div|sqrt|min|max|cvt\w*|gather\w*)p[sd]\w? |"
-    r"v?p(add|sub|mul|madd|min|max|sad|cmpgt|s[lr][la]|gather|abs)\w* |"
+    r"v?(f?n?m?(add|sub)+\d*|mul|div|sqrt|min|max|cmp\w*|round|rndscale|maskmov|cvt\w*|"
+    r"gather\w*)p[sd]\w? |"
+    r"v?p(add|sub|mul|madd|min|max|sad|cmpgt|maskmov|s[lr][la]|gather|abs)\w* |"
     r"v?mov(nt)?([au]?p[sd]|dq\w*) %[xyz]mm\d+, (?!.*%r[sb]p\)).*\(|"
     r"(?!mov|dup|ins|ext|bi|bs|orr|and|eor)\w+(\.\d+[bhsd])? \{? ?(v\d+\.\d+[bhsd]|z\d+\.[bhsd])|"
     r"st[rp] q\d+, (?!.*\[sp)|callq? _ZGV"
@@ -41,6 +42,7 @@ class Loop:
     """One with no other inside it."""
 
     instructions: Sequence[Instruction]
+    exits: int
 
     @property
     def width(self) -> str:
@@ -91,8 +93,10 @@ def loops(function: Sequence[Instruction]) -> Iterator[Loop]:
         jumps = [places[one.target]] if one.target in places else []
         return jumps + [n + 1] * (n + 1 < len(function) and not _ENDS.match(one.text))
 
-    for members in _innermost_cycles({n: following(n) for n in range(len(function))}):
-        yield Loop([function[n] for n in sorted(members)])
+    edges = {n: following(n) for n in range(len(function))}
+    for members in _innermost_cycles(edges):
+        exits = sum(to not in members for n in members for to in edges[n])
+        yield Loop([function[n] for n in sorted(members)], exits)
 
 
 def _innermost_cycles(edges: dict[int, list[int]]) -> Iterator[set[int]]:

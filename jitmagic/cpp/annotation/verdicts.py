@@ -15,14 +15,12 @@ _GOOD, _NEUTRAL, _SLOW = -1.0, 0.0, 0.3
 _MATHEMATICS = re.compile(r"(a?(sin|cos|tan)h?|exp\w*|log\w*|pow|erfc?|cbrt|hypot|atan2|sincos)f?")
 # The compilers' words, and ours.
 _REASONS = {
-    "control flow|number of (loop )?iterations|exit|latch": (
-        "it branches or can stop early, so its steps cannot be done together"
-    ),
     "dependence|dependent memory|alias|array bounds": (
         "a step may use an element that an earlier step wrote"
     ),
+    "control flow": "it branches, so its steps cannot be done together",
+    "number of (loop )?iterations": "the compiler cannot tell beforehand how many steps it takes",
     "unsupported use|reduction|def-use cycle": "each step needs the result of the last",
-    "data.ref|gather|scatter|access": "its indices jump about in memory",
     "profitable|worthwhile|beneficial": "the compiler expects no gain from vectors",
     "not supported": "the CPU has no vector form of one of its operations",
 }
@@ -87,7 +85,7 @@ def _advice(start: int, options: Options, listed: Try) -> str:
         return _obstacle(listed(unused), start)
     if helps(unused - {"fast_math"}):
         return "the index check keeps this loop scalar; once it is right, try --unchecked"
-    cause = "its arithmetic keeps the written order"
+    cause = "it follows the floating-point rules to the letter"
     if function := next(filter(_MATHEMATICS.fullmatch, calls), ""):
         cause = f"{function.replace('sincos', 'sin')}() takes one number at a time"
     elif any(loop.sums for loop in loops):
@@ -99,10 +97,19 @@ def _advice(start: int, options: Options, listed: Try) -> str:
 
 def _obstacle(listing: Listing, start: int) -> str:
     """`listing` was made with every option that could have helped."""
-    for callee in (one.callee for loop in listing.loops[start] for one in loop.instructions):
-        if callee:
-            name = re.sub(r"<.*>|\(.*", "", demangled(callee.removeprefix("__wrap_")))
-            return f"each step calls {name.rpartition(' ')[2].rpartition('::')[2]}()"
+    loops = listing.loops[start]
+    code = [one for loop in loops for one in loop.instructions]
+    if calls := [one.callee.removeprefix("__wrap_") for one in code if one.callee]:
+        if any(
+            re.search("^_Z(nw|na)|realloc|malloc|alloc_(insert|append)", name) for name in calls
+        ):
+            return "it allocates memory, as a container does when it grows"
+        name = re.sub(r"<.*>|\(.*", "", demangled(calls[0]))
+        return f"it calls {name.rpartition(' ')[2].rpartition('::')[2]}()"
+    if any(re.match(r"[ius]?div[lq]? ", one.text) for one in code):
+        return "the CPU cannot divide several integers at once"
+    if loops and all(loop.exits > 1 for loop in loops):
+        return "it can stop early, so its steps cannot be done together"
     remarks = listing.remarks(start)
     found = (reason for pattern, reason in _REASONS.items() if re.search(pattern, remarks))
     return next(found, "the compiler found no way to do several steps at once")

@@ -1,7 +1,6 @@
 """Answers the kernel's requests."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import replace
 
 from clang.cindex import Cursor, CursorKind, TranslationUnit
@@ -16,6 +15,7 @@ from .completions import candidates
 from .description import Description
 from .free_operators import add_operators
 from .functions import UnboundError
+from .headers import offered_names
 from .instances import read_instance, uses_callables
 from .outlines import outline
 from .parses import QUICK, WITH_MACROS, Origin, Parse, translate
@@ -26,7 +26,6 @@ from .types import Types
 
 _MOST_PARSES = 8  # an answer may raise new questions, and templates may do so without end
 _FOR_SERIALISATION = 0x10
-_CLASSES = (*clang.CLASSES, *clang.CLASS_TEMPLATES)
 _LOOPS = (
     CursorKind.FOR_STMT,
     CursorKind.CXX_FOR_RANGE_STMT,
@@ -54,26 +53,13 @@ def answer(request: object) -> object:
     return outline(request.source) if isinstance(request, Skim) else _read(request)
 
 
-def _save(request: Save) -> tuple[list[str], set[str]]:
+def _save(request: Save) -> tuple[list[str], dict[str, str]]:
     arguments = [*request.arguments, "-xc++-header"]
     unit: TranslationUnit = translate(request.header, arguments, {}, QUICK | _FOR_SERIALISATION)
     if request.output:
         unit.save(request.output)
     files = [request.header, *{inclusion.include.name for inclusion in unit.get_includes()}]
-    return files, {name for name in _names_in(unit.cursor) if name[:1] != "_"}
-
-
-def _names_in(scope: Cursor) -> Iterator[str]:
-    """Those that `using namespace std` makes visible."""
-    for cursor in scope.get_children():
-        kind, name = cursor.kind, cursor.spelling
-        is_open = kind == CursorKind.NAMESPACE and (
-            name == "std" or clang.is_inline_namespace(cursor)
-        )
-        if is_open or kind == CursorKind.LINKAGE_SPEC:
-            yield from _names_in(cursor)
-        elif (home := cursor.semantic_parent) and home.kind not in _CLASSES:
-            yield name
+    return files, dict(offered_names(unit.cursor))
 
 
 def _read(request: Read) -> Reading:

@@ -8,7 +8,8 @@
 #define MAX_TRACE 32
 
 // The system's is the C and C++ libraries, GCC's OpenMP, and this runtime.
-typedef enum { FOREIGN_CODE, CELL_CODE, SYSTEM_CODE, ALLOCATOR_CODE } Author;
+// A signal handler must not unwind while the unwinder itself runs, or it would break its cache.
+typedef enum { FOREIGN_CODE, CELL_CODE, SYSTEM_CODE, UNWINDER_CODE, ALLOCATOR_CODE } Author;
 
 typedef struct Code {
     uintptr_t start, end;

@@ -76,7 +76,7 @@ __attribute__((force_align_arg_pointer, noreturn)) COLD void stop_on_return(void
 
 COLD _Unwind_Reason_Code divert(struct _Unwind_Context* place, void* unused) {
     void *at = (void*)_Unwind_GetIP(place), **slot = (void**)_Unwind_GetCFA(place) - 1;
-    if ((char*)slot > current->base) return _URC_END_OF_STACK;
+    if ((char*)slot > current->base || author_of(at) == UNWINDER_CODE) return _URC_END_OF_STACK;
     if (author_of(at) != CELL_CODE) return _URC_NO_REASON;
     if (*slot == at) *slot = diversion = stop_on_return;
     return _URC_END_OF_STACK;
@@ -86,6 +86,7 @@ COLD _Unwind_Reason_Code divert(struct _Unwind_Context* place, void* unused) {
 COLD void stop_when_back_in_the_cell(void) {
     sigjmp_buf damaged;
     unwinding = &damaged;
+    tick_after(10 * RETRY_S);  // see on_tick
     if (!sigsetjmp(damaged, 0)) _Unwind_Backtrace(divert, NULL);
     unwinding = NULL;
 }
@@ -113,7 +114,8 @@ COLD void attend(void* context) {
     }
     if (me->doomed && current->job) fail_job(current->job, &me->crash);
     if (is_safe) me->waiting_since = 0, stop_if_due();
-    if (frame && frame->armed == ARMED && !is_safe) stop_when_back_in_the_cell();
+    bool can_unwind = author_of((void*)program_counter(context)) != UNWINDER_CODE;
+    if (frame && frame->armed == ARMED && !is_safe && can_unwind) stop_when_back_in_the_cell();
     if (!frame || !me->waiting_since) me->waiting_since = now();
     bool is_stuck = now() - me->waiting_since > EXPLAIN_AFTER_S;
     if (is_stuck) explain_once();
@@ -122,6 +124,8 @@ COLD void attend(void* context) {
 
 COLD void on_tick(int number, siginfo_t* info, void* context) {
     int error = errno;
+    // The last tick came while the unwinder was taking its lock, and now waits for that.
+    if (unwinding && waits_for_a_thread(context)) siglongjmp(*unwinding, 1);
     if (me && !unwinding)
         me->ticks++, attend(context);
     else if (me)

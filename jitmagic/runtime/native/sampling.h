@@ -20,13 +20,15 @@ typedef struct {
 static struct {
     Sample* samples;
     size_t count, writers;
-    volatile size_t period;  // in nanoseconds
+    double start;
+    volatile double round, period;  // when signals were last sent, and how long after those before
     volatile bool is_on;
     pthread_t thread;
     Thread* asker;
     struct sigaction earlier;
 } sampler;
 PER_THREAD bool is_sampling;
+PER_THREAD double last_round;
 
 static _Unwind_Reason_Code note_frame(struct _Unwind_Context* place, void* given) {
     Unwound* so_far = given;
@@ -41,11 +43,15 @@ static _Unwind_Reason_Code note_frame(struct _Unwind_Context* place, void* given
     return is_done || is_past_the_call ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
-static void take_sample(void) {
+static void take_sample(double seconds, void* context) {
     size_t number = __atomic_fetch_add(&sampler.count, 1, __ATOMIC_RELAXED);
     if (number >= MOST_SAMPLES) return;
     Unwound so_far = {&sampler.samples[number]};
-    so_far.sample->nanoseconds = sampler.period;
+    so_far.sample->nanoseconds = seconds * 1e9;
+    if (author_of((void*)program_counter(context)) == UNWINDER_CODE) {
+        so_far.sample->trace[0] = current ? unwound.at : NULL;  // where exceptions pass
+        return;
+    }
     sigjmp_buf stuck;
     unwinding = &stuck;
     is_sampling = true;
@@ -62,7 +68,11 @@ static void on_sample(int number, siginfo_t* info, void* context) {
     if (is_sampling && waits_for_a_thread(context)) siglongjmp(*unwinding, 1);
     __atomic_add_fetch(&sampler.writers, 1, __ATOMIC_SEQ_CST);
     bool is_working = (current || me == sampler.asker) && !waits_for_a_thread(context);
-    if (sampler.is_on && is_working && !unwinding) take_sample();
+    // A thread that had to wait for a core gets one signal for several rounds.
+    double round = sampler.round;
+    double seconds = last_round > sampler.start ? round - last_round : sampler.period;
+    last_round = round;
+    if (sampler.is_on && is_working && !unwinding) take_sample(seconds, context);
     __atomic_sub_fetch(&sampler.writers, 1, __ATOMIC_SEQ_CST);
     errno = error;
 }
@@ -70,10 +80,11 @@ static void on_sample(int number, siginfo_t* info, void* context) {
 // A long run is sampled less often. The pauses vary, so that they keep step with no loop.
 static void* send_samples(void* unused) {
     unsigned seed = 1;
-    for (double start = now(), last = start; sampler.is_on;) {
-        nap(Py_MIN(Py_MAX(1e6, (last - start) * 1e5), 1e8) * (0.5 + rand_r(&seed) % 100 / 100.0));
+    while (sampler.is_on) {
+        double usual = Py_MIN(Py_MAX(1e6, (sampler.round - sampler.start) * 1e5), 1e8);
+        nap(usual * (0.5 + rand_r(&seed) % 100 / 100.0));
         double time = now();
-        sampler.period = (time - last) * 1e9, last = time;
+        sampler.period = time - sampler.round, sampler.round = time;
         for (Thread* thread = threads; thread; thread = thread->next)
             if (thread->id) signal_thread(thread->id, SAMPLE);
     }
@@ -88,6 +99,7 @@ static PyObject* start_sampling(PyObject* module, PyObject* unused) {
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_NODEFER};
     sigaddset(&action.sa_mask, TICK);
     sigaction(SAMPLE, &action, &sampler.earlier);
+    sampler.start = sampler.round = now();
     sampler.asker = me, sampler.count = 0, sampler.is_on = true;
     if (!(errno = pthread_create(&sampler.thread, NULL, send_samples, NULL))) Py_RETURN_TRUE;
     munmap(sampler.samples, MOST_SAMPLES * sizeof(Sample));

@@ -75,10 +75,12 @@ static bool was_blocked(void* context) {
     return waits && !memcmp(at, system_call, size);
 }
 
-// For a lock, a condition or a join, which is about to start again.
+// For a lock, a condition or a join. A wait that has failed has lost its number, but not its kind.
 static bool waits_for_a_thread(void* context) {
     const char* at = (char*)program_counter(context);
-    return REGISTER(REG_RAX, regs[8]) == SYS_futex && !memcmp(at, system_call, sizeof system_call);
+    if (REGISTER(REG_RAX, regs[8]) == SYS_futex && !memcmp(at, system_call, sizeof system_call))
+        return true;
+    return (REGISTER(REG_RSI, regs[1]) & ~0x180) == 9 && was_blocked(context);
 }
 #else
 static bool waits_for_a_thread(void* context) { return false; }
