@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from helpers import ROOT, cli, command, cpp, cython, python, write
+from helpers import IS_GCC, ROOT, cli, command, cpp, cython, python, write
 
 import jitmagic
 from jitmagic.runtime.binding import devices
@@ -194,3 +194,15 @@ def test_a_cuda_array_is_judged_by_its_gpu_and_its_strides():
     else:  # the argument was taken
         with pytest.raises(RuntimeError, match="there is none"):
             cell.size(array(here, (4,)))
+
+
+@pytest.mark.skipif(not IS_GCC, reason="the archive is GCC's")
+def test_a_library_that_was_built_for_link_time_optimisation():
+    write("seven.c", "int seven(void) { return 7; }")
+    command("sh", "-c", "gcc -flto -fPIC -c seven.c && gcc-ar rcs libseven.a seven.o")
+    source = 'extern "C" int seven();\nint f() { return seven(); }'
+    assert (
+        cpp(source, library_dir=".", lib="seven").f()
+        == cpp(source, link_args="libseven.a").f()
+        == 7
+    )

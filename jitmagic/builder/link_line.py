@@ -1,6 +1,7 @@
 """The command that a compiler's driver would give the linker. That alone is a third quicker."""
 
 import functools
+import re
 import shlex
 from collections.abc import Sequence
 
@@ -8,14 +9,15 @@ from .build import Task, Workspace
 from .toolchain import Compiler
 
 _OUTPUT, _OBJECTS = "linked.out", "objects.o"
-# With these, the driver has more to do than to start its usual linker.
-_NEEDS_THE_DRIVER = ("-fuse-ld", "-flto", "-fprofile", "-B", "--ld-path")
+# With these, the driver has more to do than to start its usual linker. A user's own library may
+# have been built for link-time optimisation.
+_NEEDS_THE_DRIVER = re.compile(r"-(fuse-ld|flto|fprofile|B|-ld-path|L)|.*\.[ao]$")
 
 
 def link_command(
     space: Workspace, compiler: Compiler, objects: Sequence[str], flags: Sequence[str], output: str
 ) -> list[str]:
-    is_special = any(flag.startswith(_NEEDS_THE_DRIVER) for flag in flags)
+    is_special = any(map(_NEEDS_THE_DRIVER.match, flags))
     if compiler.linker and not is_special:
         ask = functools.partial(_ask_driver, compiler, flags)
         key = compiler.key() | {"the driver": shlex.join(compiler.command)}
