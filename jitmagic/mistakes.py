@@ -16,7 +16,8 @@ _SYNTAX = re.compile(
 _UNDECLARED = re.compile(
     r"'(\w+)' (?:was not declared|does not name a type|has not been declared|is not a type id)|"
     r"(?:undeclared identifier|unknown type name|no template named|no type named) '(\w+)'|"
-    r"undeclared name not builtin: (\w+)"
+    r"undeclared name not builtin: (\w+)|"
+    r"'(\w+)' (?:is not a member of|in namespace) 'std'|no member named '(\w+)' in namespace 'std'"
 )
 
 
@@ -62,7 +63,12 @@ def _first_causes(errors: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
             for other in earlier
         )
         is_new_name = name and all(map(undeclared, beside[: beside.index(error)] if beside else ()))
-        is_echo = is_repeat or (error.is_moved and earlier) or not (is_first_here or is_new_name)
+        # An unknown type upsets the syntax wherever it is used.
+        is_upset = is_about_syntax(error) and any(
+            word in map(undeclared, earlier) for word in re.findall(r"\w+", error.source)
+        )
+        follows = is_repeat or is_upset or (error.is_moved and earlier)
+        is_echo = follows or not (is_first_here or is_new_name)
         if not is_echo:
             yield next((other for other in beside if _says_more(other, error)), error)
         if is_about_syntax(error):

@@ -75,9 +75,7 @@ def run(
 
 def _explained(error: CompileError, recipe: Recipe) -> CompileError:
     """A function that was declared and never defined is missed only when the binary is loaded."""
-    return (
-        mistakes.explain(error, recipe, lambda name: False) if recipe.language == "cpp" else error
-    )
+    return mistakes.explain(error, recipe) if recipe.language == "cpp" else error
 
 
 def _with_pieces(build: Build, session: Session, cell: Resolved) -> Resolved:

@@ -172,3 +172,19 @@ def test_programs(declaration, std, capsys):
     with pytest.raises(ProgramError, match="index 6 is out of range for .*\nat line 6: for"):
         cpp(source, std=std)
     assert "tidied" in capsys.readouterr().out
+
+
+def test_the_end_of_an_empty_container():
+    uses = [
+        "std::vector<int> c(n); c.pop_back(); return c.size();",
+        "std::vector<bool> c(n); return c.back();",
+        "std::string c(n, 0); c.pop_back(); return c.size();",
+        "std::stack<int> c{std::deque<int>(n)}; return c.top();",
+        "std::queue<int> c{std::deque<int>(n)}; return c.front();",
+        "std::queue<int> c{std::deque<int>(n)}; c.pop(); return c.size();",
+    ]
+    cell = cpp("\n".join(f"int f{n}(int n) {{ {use} }}" for n, use in enumerate(uses)))
+    for n in range(len(uses)):
+        assert getattr(cell, f"f{n}")(1) == 0
+        with pytest.raises(IndexError, match=rf"(?s)of an empty container.*line {n + 1}\b"):
+            getattr(cell, f"f{n}")(0)

@@ -62,6 +62,14 @@ CPP = [
     ('int g(int);\nint f() {\n    return g(1);\n}', 1, 'used but not defined'),
     ('bool f() {\n    return True;\n}', 2, 'true'),
     ('int f(int n) {\n    int s = 0;\n    for (int i = 0, i < n, i++) s += i;\n    return s;\n}', 3, 'semicolons'),
+    ('using namespace std;\nvoid f() {\n    cout << "hi" << end;\n}', 3, 'is endl'),
+    ('using namespace std;\nvoid f(int x) {\n    cout << "a" << x < endl;\n}', 3, '<< before endl'),
+    ('#include <algorithm>\nusing namespace std;\nvoid f(int i) {\n    count += i;\n}', 4, 'declare it first'),
+    ('void f(int n) {\n    std::cout << "Hello " n;\n}', 2, 'Put << between'),
+    ('double area(double r);\n{\n    return r * r;\n}', 1, "remove this ';'"),
+    ('int f(int x) {\n    if (x > 2); {\n        x++;\n    }\n    else x--;\n    return x;\n}', 2, "remove this ';'"),
+    ('struct Account {\n    double sum;\n    double get();\n};\ndouble get() { return sum; }', 5, 'Account::get'),
+    ('struct C {\n    int get() { return 1; }\n};\nint f(const C& c) { return c.get(); }', 4, 'const after its parameters'),
 ]
 CYTHON = [
     ('def f(int n)\n    return n', 1, "Expected ':'"),
@@ -80,6 +88,9 @@ CYTHON = [
     ('from libcpp.vector cimport vector\ndef f():\n    cdef vector[int] v\n    return v', 1, '--cplus'),
     ('def f(x):\n    y = (x + 1\n    return y', 2, 'never closed'),
     ('def double f(double x):\n    return x', 1, 'cdef or cpdef'),
+    ('def f():\n    int total = 0\n    return total', 2, 'cdef int total'),
+    ('def f():\n    return np.zeros(3)', 2, 'import numpy as np'),
+    ('def f(double x):\n    return x ^ 2', 2, 'x ** n'),
 ]
 # fmt: on
 
@@ -111,6 +122,18 @@ def test_cython(source, line, words, capsys):
         ("    int x = 1\n    std::cout << x;", 3, "expected ';'"),
         ("    if (true) {\n        std::cout << 1;", 3, "has no '}'"),
         ("    std::cout >> 1;", 3, "Output goes into"),
+        (
+            "    using namespace std;\n    vector<int> v;\n    v.push_back(1);",
+            4,
+            "#include <vector>",
+        ),
+        ("    int a[2] = {};\n    std::sort(a, a + 2);", 4, "#include <algorithm>"),
+        ("    return sqrt(2);", 3, "#include <cmath>"),
+        (
+            "    struct D {\n  std::map<int, int> m;\n  D(std::map<int, int> n) {}\n};",
+            4,
+            "#include <map>",
+        ),
     ],
 )
 def test_a_program(body, line, words, capsys):
@@ -126,6 +149,12 @@ def test_separate_mistakes_are_all_shown():
 def test_import_in_place_of_cimport(kernel):
     error = kernel.run("%%cythonjit\nfrom libc.math import sqrt", fails=True).error
     assert "write cimport" in error and str(ROOT) not in error
+
+
+def test_a_refused_call_shows_no_frame_of_ours(kernel):
+    kernel.run("/* two\nlines */\n%%cppjit\nint add(int a, int b) { return a + b; }")
+    error = kernel.run("add(1, 2.5)", fails=True).error
+    assert "TypeError" in error and str(ROOT) not in error
 
 
 def test_a_warning_in_verbatim_c_is_shown(capsys):

@@ -179,7 +179,8 @@ def _hinting(found: Reading) -> Iterator[None]:
         yield
     except CompileError as error:
         first = error.diagnostics[0]
-        if (first.file, first.line) == (CELL, found.stray_statement):
+        is_a_body = first.source[first.word[0] :].startswith("{")
+        if (first.file, first.line) == (CELL, found.stray_statement) and not is_a_body:
             error.advise(
                 f"Line {first.line} is a statement outside any function. In C++, statements go in "
                 "a function that Python then calls, or in int main() { ... }."

@@ -17,7 +17,7 @@ from . import prelude
 # Those of libstdc++, and then those that only libc++ has.
 _INDEXED = (
     "bits/stl_vector.h", "bits/stl_bvector.h", "bits/stl_deque.h", "bits/basic_string.h",
-    "bits/cow_string.h", "array", "span", "string_view",
+    "bits/cow_string.h", "bits/stl_stack.h", "bits/stl_queue.h", "array", "span", "string_view",
     "__vector/vector.h", "__vector/vector_bool.h", "vector", "deque", "string",
 )  # fmt: skip
 _WITH_TERMINATOR = ("bits/basic_string.h", "bits/cow_string.h", "string")
@@ -29,6 +29,16 @@ _SUBSCRIPT = re.compile(
     r"operator\[\] ?\(size_type (?P<name>__\w+)\)(?P<const>\s*const\b)?"
     r"(?P<space>\s*)(?:noexcept|\w*_NOEXCEPT)?(?P<more>\s*)(?P<end>[{;])"
 )
+# `&v.front()` is a common way to write `v.data()`, so only a queue's front is checked.
+_NEED_AN_ELEMENT = {
+    "bits/stl_vector.h": "back|pop_back",
+    "bits/stl_bvector.h": "back|pop_back",
+    "bits/basic_string.h": "back|pop_back",
+    "bits/stl_deque.h": "front|back|pop_front|pop_back",
+    "bits/stl_stack.h": "top|pop",
+    "bits/stl_queue.h": "front|back|top|pop",
+}
+_UP_TO_BODY = r"\(\)((?: const)?\s*)(?:noexcept|\w*_NOEXCEPT)?(\s*\{)"
 _WIDE_CONVERSIONS = "#if defined(_GLIBCXX_USE_WCHAR_T) && _GLIBCXX_USE_C99_WCHAR"
 _WIDE_LITERAL = re.compile(
     r"(?m)^ +_GLIBCXX_DEFAULT_ABI_TAG.*\n +inline basic_string<(wchar_t|char\d+_t)>\n"
@@ -71,6 +81,10 @@ def _checking(name: str, text: str) -> str:
         rest = "".join(found.groupdict("")[part] for part in ("const", "space", "more", "end"))
         return head + rest + check * (found["end"] == "{")
 
+    if methods := _NEED_AN_ELEMENT.get(name):
+        head = r"\1 [[__gnu__::__always_inline__]] (JIT_CALLER)\2\3"
+        check = r' if (this->empty()) jit_empty_container("\1", __file, __line);'
+        text = re.sub(rf"(?<![\w:.>])({methods}){_UP_TO_BODY}", head + check, text)
     return _SUBSCRIPT.sub(checked, text)
 
 

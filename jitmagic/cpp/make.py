@@ -29,7 +29,9 @@ def make_binary(project: Project, instance: Instance | None, space: Workspace) -
         return _made(project, units, outline, instance, space)
     except CompileError as error:
         is_in_std = functools.partial(tiers.is_in_std, units, space)
-        raise mistakes.explain(error, project.recipe, is_in_std) from None
+        raise mistakes.explain(
+            error, project.recipe, outline.kind == "program", is_in_std
+        ) from None
 
 
 def _made(

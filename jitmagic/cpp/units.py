@@ -29,6 +29,8 @@ _WARNINGS = ["-Wall", "-Wno-sign-compare"]
 _HONEST = ["-fno-finite-loops", "-fno-delete-null-pointer-checks"]
 _CHECKS = "return,integer-divide-by-zero"
 _DEBUG_CHECKS = "signed-integer-overflow,shift"
+# AddressSanitizer says more of an overrun than the check of object sizes, which would come first.
+_SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize=object-size"]
 _BOUNDS = ("-fsanitize=bounds", "-fno-sanitize-recover=bounds")
 
 
@@ -77,7 +79,7 @@ class Units:
 
     @property
     def program_defaults(self) -> list[str]:
-        checks = ["-fsanitize=address,undefined"] if self.recipe.options.debug else []
+        checks = _SANITIZERS if self.recipe.options.debug else []
         return [*_WARNINGS, *_HONEST, "-pthread", *checks]
 
     @property

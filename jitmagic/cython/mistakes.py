@@ -18,6 +18,9 @@ _HINTS = [
     Hint("Python object argument to type '.*\\*'", r"(\w+) *\* *(\w+)", r"Python has no pointers. Take a memoryview: \1[::1] \2"),
     Hint("without gil", "", "Code without the GIL can use only C variables and memoryviews, and no Python objects."),
     Hint("Syntax error", r"^\s*print +[^(]", "print is a function: write print(...)."),
+    Hint("Syntax error", r"^\s*((?:int|long|double|float|bint) +\w+)", r"A C variable is declared with cdef: cdef \1"),
+    Hint("not builtin: np$", "", "A cell has its own imports. Add: import numpy as np"),
+    Hint("Invalid operand types for '\\^'", "", "^ is not a power. Write x ** n."),
     Hint("Did you use cdef syntax", r"\bdef\b", "Only a cdef or cpdef function has its type before its name."),
 ]
 # fmt: on

@@ -14,11 +14,12 @@ from .editing.completing import completing, inspecting
 from .editing.drafts import Drafts
 from .magics import JitMagics
 lazy from ..builder.location import cache_root
+lazy from ..runtime.binding.frames import drop_last_frames
 lazy from ..runtime.crashes import take_notes
 lazy from .inspection import source_of
 
 _MAGICS = (("cell", "cppjit"), ("cell", "cythonjit"), ("line", "cppjit"), ("line", "jitmagic"))
-_COMMENT = re.compile(r"\s*(#|//|$)")
+_COMMENTS = re.compile(r"(?:[ \t]*(?:(?:#|//).*|/\*(?s:.*?)\*/[ \t]*)?\r?\n)*+")
 _HELPERS = ("jitmagic.builder.background", "jitmagic.cpp.reader.client")
 
 _undo: dict[Any, contextlib.ExitStack] = {}
@@ -46,6 +47,7 @@ def load(shell: Any) -> None:
     undo.callback(shell.input_transformers_cleanup.remove, _as_ipython_wants_it)
     _replace(undo, reporting, "new_reporter", magics.new_reporter)
     _replace(undo, shell.inspector, "info", _with_source(shell.inspector.info))
+    _replace(undo, shell, "showtraceback", _without_our_frames(shell.showtraceback))
     if hasattr(shell, "kernel"):
         _replace(undo, reporting, "output_limit", reporting.NOTEBOOK_OUTPUT_LIMIT)
         reporting.shells.add(threading.get_ident())
@@ -87,8 +89,9 @@ def _replace(undo: contextlib.ExitStack, owner: Any, name: str, value: Any) -> N
 
 def _as_ipython_wants_it(lines: list[str]) -> list[str]:
     """IPython refuses comments above a cell magic, and one with no body, as with --help."""
-    start = next((n for n, line in enumerate(lines) if not _COMMENT.match(line)), 0)
-    words = lines[start].split() if lines else []
+    above = _COMMENTS.match("".join(lines))
+    start = len(above[0].splitlines()) if above else 0
+    words = "".join(lines[start : start + 1]).split()
     if words[:1] not in (["%%cppjit"], ["%%cythonjit"]):
         return lines
     if any(line.strip() for line in lines[start + 1 :]) or not words[1:]:
@@ -128,6 +131,15 @@ def _with_source(info: Callable[..., dict[str, Any]]) -> Callable[..., dict[str,
         return found
 
     return info_with_source
+
+
+def _without_our_frames(show: Callable[..., None]) -> Callable[..., None]:
+    def show_the_users(*args: Any, **keywords: Any) -> None:
+        if "jitmagic.runtime.binding" in sys.modules:
+            drop_last_frames(sys.exception())
+        show(*args, **keywords)
+
+    return show_the_users
 
 
 def _show_crash_notes() -> None:

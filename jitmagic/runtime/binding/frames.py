@@ -9,3 +9,14 @@ def drop_own_frames(error: BaseException) -> None:
     while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(_PACKAGE):
         frames = frames.tb_next
     error.__traceback__ = frames
+
+
+def drop_last_frames(error: BaseException | None) -> None:
+    """Takes those in which a call was refused off the end of its traceback."""
+    frames = last = error.__traceback__ if error else None
+    while frames:
+        if not frames.tb_frame.f_globals.get("__name__", "").startswith(__package__):
+            last = frames
+        frames = frames.tb_next
+    if last:
+        last.tb_next = None

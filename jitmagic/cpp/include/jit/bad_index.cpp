@@ -35,6 +35,12 @@ void jit_bad_index(ptrdiff_t index, size_t size, int axis, const char* file, int
     jit::detail::throw_bad_index(text);
 }
 
+void jit_empty_container(const char* method, const char* file, int line) {
+    char text[1024];
+    std::snprintf(text, sizeof text, "%s() of an empty container\n%s:%d", method, file, line);
+    jit::detail::throw_bad_index(text);
+}
+
 // The compiler's own check, for the built-in arrays that a macro or a header indexes.
 struct OutOfBounds {
     struct Type {

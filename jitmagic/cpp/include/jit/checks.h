@@ -14,11 +14,11 @@
 #endif
 #define JIT_CALLER const char *__file = __builtin_FILE(), int __line = __builtin_LINE()
 
-// It throws. `axis` is -1 where there is only one.
-extern "C" __attribute__((noreturn, cold, visibility("hidden"))) void jit_bad_index(ptrdiff_t,
-                                                                                    size_t, int,
-                                                                                    const char*,
-                                                                                    int);
+#define JIT_THROWS extern "C" __attribute__((noreturn, cold, visibility("hidden")))
+
+// `axis` is -1 where there is only one.
+JIT_THROWS void jit_bad_index(ptrdiff_t __i, size_t __size, int __axis, const char*, int);
+JIT_THROWS void jit_empty_container(const char* __method, const char*, int);
 
 namespace jit {
 namespace detail {
