@@ -75,7 +75,7 @@ def read(
             return units, found
         if is_last:
             break
-        units = tiers.above(units, space, (text for _, text in found.errors))
+        units = tiers.above(units, space, [text for _, text in found.errors])
     # More headers did not help. The compiler has the last word, and may know more than Clang.
     alike = (name for name, other in tried.items() if other.errors == found.errors)
     tier = units.tier if found.lost_its_way else next(alike)
@@ -96,15 +96,16 @@ def choice(
     space.depend_on([parsing.bindings()])
     quoted = [name[1:] for name in lexical.includes(units.recipe.source) if name[0] == '"']
     space.inputs.add_missing(".", quoted, space.folder)
-    tried = []
-    for tier in prelude.from_here(tiers.least(units, space).tier):
-        source = parsing.over_prelude(replace(units, tier=tier), space)
+    tried, units = [], tiers.least(units, space)
+    while True:
+        source = parsing.over_prelude(units, space)
         request = Choose(source, nodes, named, optional, retired, _renamed(units))
-        found, files = client.ask(space.monitor, "Reading the cell", request)
+        found, files, errors = client.ask(space.monitor, "Reading the cell", request)
         space.depend_on(os.path.normpath(file) for file in files)
         tried.append(found)
-        if not found.errors:
+        if not errors or prelude.is_last(units.tier):
             break
+        units = tiers.above(units, space, errors)
     best: Choice = min(tried, key=lambda one: one.errors)
     return best
 

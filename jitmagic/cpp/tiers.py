@@ -1,7 +1,7 @@
 """Which preludes to try for a cell. GCC instantiates a prelude's templates again in every build."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ..builder.build import Workspace
@@ -37,11 +37,11 @@ def _classes_behind(words: set[str], declared: Mapping[str, str]) -> set[str]:
     return {declared[word] for word in words & declared.keys()} - {""}
 
 
-def above(units: Units, space: Workspace, errors: Iterable[str] = ()) -> Units:
-    """The next that declares something which the errors speak of."""
+def above(units: Units, space: Workspace, errors: Sequence[str]) -> Units:
+    """The next that declares something which the errors speak of, or else the last."""
     quoted = lexical.words(" ".join(re.findall(r"'([^']*)'", "\n".join(errors))))
     for tier in prelude.from_here(units.tier)[1:-1]:
-        if not quoted or quoted & parsing.declared(units, space, tier).keys():
+        if not errors or quoted & parsing.declared(units, space, tier).keys():
             return replace(units, tier=tier)
     return replace(units, tier=prelude.TIERS[-1])
 

@@ -20,8 +20,8 @@ from .spans import spans
 _MOST_TRIALS = 6
 
 
-def choose(request: Choose) -> tuple[Choice, list[str]]:
-    """Also gives the files that were read."""
+def choose(request: Choose) -> tuple[Choice, list[str], list[str]]:
+    """Also gives the files that were read, and the errors that remain."""
     trial = _Trial(request, Choice(request.named | request.optional, retired=request.retired))
     for _ in range(_MOST_TRIALS):
         if (choice := trial.improved()) == trial.choice:
@@ -31,7 +31,7 @@ def choose(request: Choose) -> tuple[Choice, list[str]]:
         fewer = _Trial(request, replace(trial.choice, roots=trial.choice.roots - {number}))
         trial = fewer if len(fewer.parse.errors) <= len(trial.parse.errors) else trial
     choice = replace(trial.choice, roots=trial.used(), errors=len(trial.parse.errors))
-    return choice, trial.parse.files_read
+    return choice, trial.parse.files_read, [error.spelling for error in trial.parse.errors]
 
 
 class _Trial:
