@@ -140,6 +140,21 @@ def test_a_program(body, line, words, capsys):
     check(cpp, f"#include <iostream>\nint main() {{\n{body}\n}}", line, words, capsys)
 
 
+@pytest.mark.parametrize("rest", ["", "\nint main() {}"])
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ('const char* label(int n) { return "n = " + n; }', "does not append"),
+        ("struct A { int n; A(int n) { n = n; } };", "to itself"),
+        ("int f(int n) { if (n > 2); return n; }", "empty body"),
+    ],
+)
+def test_valid_code_that_gives_nonsense_gets_clangs_warning_under_gcc(source, words, rest, capsys):
+    for _ in "built", "cached":
+        cpp(f"\n{source}{rest}", compiler="gcc")
+        assert len(re.findall(f"line 2: warning: .*{words}", capsys.readouterr().err)) == 1
+
+
 def test_separate_mistakes_are_all_shown():
     with pytest.raises(CompileError) as caught:
         cpp("void f() { cout << 1 << endl; }\nint g(double x) { return x % 2; }")

@@ -14,13 +14,13 @@ from ..builder.versions import package_folder
 from ..support import NATIVE
 from . import prelude
 from .reader import client
-from .reader.requests import Save, Source
+from .reader.requests import SLIPS, Save, Source
 from .units import Units
 
 _SAVED = "prelude.pch"
 _FIXED = (
-    "-nostdinc", "-w", "-ferror-limit=0", "-fno-spell-checking", "-fno-builtin", "-DJIT_READING",
-    "-Wno-everything",
+    "-nostdinc", "-ferror-limit=0", "-fno-spell-checking", "-fno-builtin", "-DJIT_READING",
+    "-Wno-everything", *SLIPS,
 )  # fmt: skip
 # The flags that change what code means. Clang may not know the others.
 _MEANINGFUL = re.compile(

@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..builder.build import Workspace
+from ..diagnostic import Diagnostic
 from ..pieces import Checked, Choice, Node
 from . import constants, lexical, parsing, prelude, tiers
 from .reader import client
@@ -72,6 +74,7 @@ def read(
         tried[units.tier] = found = at(units, despite_errors=False, values={})
         is_last = prelude.is_last(units.tier)
         if not found.errors and (is_last or not found.lacks_a_header):
+            _show(units, space, () if instance else found.slips)
             return units, found
         if is_last:
             break
@@ -138,8 +141,19 @@ def checked_program(units: Units, space: Workspace) -> Checked:
         return Checked()
     whole = units.with_prelude(prelude.for_includes(units.includes))
     request = Check(parsing.over_prelude(whole, space), _checks(units))
-    found: Checked = client.ask(space.monitor, "Reading the cell", request)
-    return found
+    found: tuple[Checked, Sequence[Diagnostic]]
+    found = client.ask(space.monitor, "Reading the cell", request)
+    checked, slips = found
+    _show(units, space, slips)
+    return checked
+
+
+def _show(units: Units, space: Workspace, slips: Sequence[Diagnostic]) -> None:
+    """As a compiler, Clang gives these warnings itself."""
+    if units.host.family == "gcc" and "-w" not in units.recipe.options.compile_args:
+        for slip in slips:
+            line = units.recipe.numbered_source.split("\n")[slip.line - 1]
+            space.show(replace(slip, source=line))
 
 
 def _checks(units: Units) -> Checks:

@@ -41,7 +41,7 @@ def answer(request: object) -> object:
     os.chdir(request.source.folder)
     if isinstance(request, Check):
         parse = Parse(request.source)
-        return subscripts.insertions(parse, request.checks).checked(parse)
+        return subscripts.insertions(parse, request.checks).checked(parse), parse.slips
     if isinstance(request, Dtypes):
         parse = Parse(request.source, QUICK, request.types)
         found = (Types(parse)(t) if (t := parse.type_of(cpp)) else None for cpp in request.types)
@@ -79,6 +79,7 @@ def _read(request: Read) -> Reading:
     reading = Reading(
         parse.source.text,
         frozenset((parse.line(error.location), error.spelling) for error in parse.errors),
+        slips=parse.slips,
         lost_its_way=any(error.category_name == "Parse Issue" for error in parse.errors),
         unknown_constants=constants.unknown(parse) if parse.errors else {},
         renamed=renamed,

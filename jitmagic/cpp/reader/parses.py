@@ -12,10 +12,11 @@ from clang import cindex
 from clang.cindex import Cursor, CursorKind, TranslationUnit
 
 from ...builder.toolchain import IDENTITY_MACROS
+from ...diagnostic import CELL, Diagnostic
 from ...errors import ToolchainError
 from .. import lexical
 from . import clang
-from .requests import Source
+from .requests import SLIPS, Source
 
 MAIN = "<cell>.cpp"
 KEEP_GOING = 0x200  # also after a missing header
@@ -173,6 +174,14 @@ class Parse:
     def errors(self) -> list[cindex.Diagnostic]:
         """Those that the cell has by itself, with no question asked."""
         return [error for error in self.diagnostics if self._question_at(error) is None]
+
+    @property
+    def slips(self) -> tuple[Diagnostic, ...]:
+        return tuple(
+            Diagnostic("warning", d.spelling, CELL, line, d.location.column, hint=SLIPS[d.option])
+            for d in self.unit.diagnostics
+            if d.option in SLIPS and (line := self.line(d.location))
+        )
 
     def has_error_in(self, cursor: Cursor) -> bool:
         return any(error.location in cursor.extent for error in self.errors)

@@ -4,11 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ...diagnostic import Diagnostic
 from ...interface import Interface, Template
 from ...pieces import Checked, Node, Piece
 
 Kind = Literal["bound", "program", "nanobind", "pybind11"]
 Checks = Literal["none", "in place", "hoisted"]  # where a loop's indices are checked
+# Clang's warnings about code that gives nonsense, which GCC lacks, each with its hint.
+SLIPS = {
+    "-Wstring-plus-int": "To join text and a number, write std::to_string(n).",
+    "-Wself-assign": "If one of the two is a field, write this-> before it.",
+    "-Wself-assign-field": "",
+    "-Wempty-body": "The ';' ends the statement, so what follows is not its body.",
+}
 
 
 @dataclass(frozen=True)
@@ -142,6 +150,7 @@ Request = Save | Skim | Check | Choose | Complete | Dtypes | Read
 class Reading:
     text: str  # the cell as it is to be compiled, with clashing names changed
     errors: frozenset[tuple[int, str]]  # Clang's opinion, each with its line
+    slips: tuple[Diagnostic, ...] = ()
     lost_its_way: bool = False  # an error made Clang skip some text
     unknown_constants: Mapping[str, str] = field(default_factory=dict)  # their dtypes
     lacks_a_header: bool = False  # it may, although Clang found no error
