@@ -141,11 +141,11 @@ def checked_program(units: Units, space: Workspace) -> Checked:
         return Checked()
     whole = units.with_prelude(prelude.for_includes(units.includes))
     request = Check(parsing.over_prelude(whole, space), _checks(units))
-    found: tuple[Checked, Sequence[Diagnostic]]
-    found = client.ask(space.monitor, "Reading the cell", request)
-    checked, slips = found
-    _show(units, space, slips)
-    return checked
+    found: tuple[Checked, Sequence[Diagnostic]] = client.ask(
+        space.monitor, "Reading the cell", request
+    )
+    _show(units, space, found[1])
+    return found[0]
 
 
 def _show(units: Units, space: Workspace, slips: Sequence[Diagnostic]) -> None:
