@@ -22,7 +22,7 @@ from .stubs import bound_stub, module_stub
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _SUPPORT = {"cpp/include/jit": "support/jit", "runtime/native": "support/runtime"}
-_NOT_NEEDED = ("own_", "reading_", "streams", "program", "gomp", "kmp", "team")
+_NOT_NEEDED = ("own_", "reading_", "streams.cpp", "program", "gomp", "kmp", "team")
 
 
 def project_files(name: str, version: str, load: Load) -> dict[str, bytes]:
