@@ -15,6 +15,7 @@ from ..recipe import Recipe
 from . import places
 
 _MOST_SHOWN = 6
+_NEAR = 48  # bytes of code
 # By the name that compilers know a text by: its cell, and the count of that cell's lines above it.
 Homes = Mapping[str, tuple[Recipe, int]]
 
@@ -59,7 +60,7 @@ def in_cells(addresses: Iterable[int]) -> dict[int, tuple[Recipe, int]]:
     for origin, offsets in _by_origin(addresses).items():
         with _lined(origin) as (binary, move):
             moved = {offsets[offset]: at for offset in offsets for at in move(offset)}
-            frames = _frames(binary, list(moved.values()))
+            frames = _nearest_frames(binary, list(moved.values()))
         for address, at in moved.items():
             for function, path, number in frames.get(at, ()):
                 recipe, above = origin.homes.get(os.path.basename(path), (None, 0))
@@ -121,6 +122,14 @@ def _frames(binary: str, addresses: Sequence[int]) -> dict[int, list[tuple[str, 
         ]
         for at, text in zip(parts[1::2], parts[2::2], strict=True)
     }
+
+
+def _nearest_frames(binary: str, addresses: Sequence[int]) -> dict[int, list[tuple[str, str, int]]]:
+    """Clang gives no line to some instructions, even in a hot loop. They get the next one's."""
+    frames = _frames(binary, addresses)
+    after = {at: range(at + 1, at + _NEAR) for at, found in frames.items() if not found}
+    near = _frames(binary, [at for span in after.values() for at in span])
+    return frames | {at: next(filter(None, map(near.get, span)), []) for at, span in after.items()}
 
 
 def _statement_at(origin: Origin, binary: str, address: int) -> list[str]:
