@@ -76,13 +76,14 @@ cdef inline double step(double x, int n) noexcept:
     for i in range(n): x = x * 0.999 + 1 # helper
     return x
 def mixed(double x):
-    end = time.monotonic() + 0.4
+    end = time.monotonic() + 0.4 # once
     while time.monotonic() < end:
         x = step(x, 100000)
     time.sleep(0.2) # library
     return x""")
     kernel.run("generic(1.0)")
     found, text = shares(kernel, "mixed(1); generic(1.0); time.sleep(0.2)")
+    assert found.pop("once", 0) < 3
     assert found == about(helper=40, library=20, instance=20)
     assert float(re.search(r"([\d.]+)% outside", text)[1]) == pytest.approx(20, abs=9)
 

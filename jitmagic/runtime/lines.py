@@ -15,7 +15,6 @@ from ..recipe import Recipe
 from . import places
 
 _MOST_SHOWN = 6
-_NEAR = 48  # bytes of code
 # By the name that compilers know a text by: its cell, and the count of that cell's lines above it.
 Homes = Mapping[str, tuple[Recipe, int]]
 
@@ -60,7 +59,10 @@ def in_cells(addresses: Iterable[int]) -> dict[int, tuple[Recipe, int]]:
     for origin, offsets in _by_origin(addresses).items():
         with _lined(origin) as (binary, move):
             moved = {offsets[offset]: at for offset in offsets for at in move(offset)}
-            frames = _nearest_frames(binary, list(moved.values()))
+            # What lies just before the top of a loop is not what ran just before it.
+            tops = _jump_targets(binary) if moved else set()
+            moved = {address: at + (at + 1 in tops) for address, at in moved.items()}
+            frames = _frames(binary, list(moved.values()))
         for address, at in moved.items():
             for function, path, number in frames.get(at, ()):
                 recipe, above = origin.homes.get(os.path.basename(path), (None, 0))
@@ -124,12 +126,12 @@ def _frames(binary: str, addresses: Sequence[int]) -> dict[int, list[tuple[str, 
     }
 
 
-def _nearest_frames(binary: str, addresses: Sequence[int]) -> dict[int, list[tuple[str, str, int]]]:
-    """Clang gives no line to some instructions, even in a hot loop. They get the next one's."""
-    frames = _frames(binary, addresses)
-    after = {at: range(at + 1, at + _NEAR) for at, found in frames.items() if not found}
-    near = _frames(binary, [at for span in after.values() for at in span])
-    return frames | {at: next(filter(None, map(near.get, span)), []) for at, span in after.items()}
+def _jump_targets(binary: str) -> set[int]:
+    """Apart from those to which a call returns."""
+    code = _output("objdump", "-d", "--no-show-raw-insn", binary)
+    targets = re.findall(r"(?m)^ *\w+:\s+(?!call|bl\s).*\s(?:0x)?([0-9a-f]+) <.*>$", code)
+    returns = re.findall(r"(?m)\s(?:call\w*|blr?)\s.*\n *([0-9a-f]+):", code)
+    return {int(at, 16) for at in {*targets} - {*returns}}
 
 
 def _statement_at(origin: Origin, binary: str, address: int) -> list[str]:
