@@ -4,7 +4,7 @@ import pytest
 from helpers import ROOT, WIDGET, environment
 
 NOTEBOOKS = [
-    pytest.param(path, id=path.stem, marks=[pytest.mark.extra] * ("<Eigen/" in path.read_text()))
+    pytest.param(path, id=path.stem, marks=[pytest.mark.extra] * ("quickstart" not in path.stem))
     for path in sorted(ROOT.glob("notebooks/*.ipynb"))
 ]
 
